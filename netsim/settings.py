@@ -1,0 +1,134 @@
+"""What every block of settings shares: strict keys, kinds, files and a hash of the content."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import to_jsonable_python
+
+from netsim.errors import InputError, suggest
+
+
+class Settings(BaseModel):
+    """A frozen block of a scenario. An attribute's docstring is its entry in the reference."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in value:
+                if key not in known:
+                    raise InputError(f"unknown key; {suggest(key, known)}", (key,))
+        return value
+
+
+def kinds(*classes: type[Settings], default: str | None = None) -> BeforeValidator:
+    """A validator that picks a block's class by its `kind`; `iid` is short for `{kind: iid}`.
+
+    Each class has a field `kind` whose default is its name. Use it as
+    `Annotated[Iid | Labels, kinds(Iid, Labels)]`.
+    """
+    by_kind = {cls.model_fields["kind"].default: cls for cls in classes}
+
+    def pick(value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, classes):
+            return value
+        block = {"kind": value} if isinstance(value, str) else value
+        if not isinstance(block, Mapping):
+            raise ValueError(f"found {value!r}, expected a kind, or a block with the key 'kind'")
+        kind = block.get("kind", default)
+        if kind is None:
+            raise ValueError(f"needs a kind, one of: {', '.join(by_kind)}")
+        if not isinstance(kind, str) or kind not in by_kind:
+            raise InputError(f"unknown kind {kind!r}; {suggest(kind, by_kind)}", ("kind",))
+        return by_kind[kind].model_validate(block, context=info.context)
+
+    return BeforeValidator(pick)
+
+
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"found {str(value).lower()}, expected a number")
+    return value
+
+
+def _as_name(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Number = Annotated[float, BeforeValidator(_no_truth_value)]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_no_truth_value)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_truth_value)]
+NodeName = Annotated[str, Field(min_length=1), BeforeValidator(_as_name)]
+
+
+def locate(path: str | Path, info: ValidationInfo) -> Path:
+    """`path` made absolute. It is relative to the scenario's folder, the context's "folder"."""
+    return Path((info.context or {}).get("folder", ""), Path(path).expanduser()).resolve()
+
+
+def _existing(path: Path, info: ValidationInfo) -> Path:
+    if not (found := locate(path, info)).exists():
+        raise ValueError(f"there is no file or folder {found}")
+    return found
+
+
+@cache
+def _file_digest(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_digest(path: Path) -> str:
+    """A hash of what a file holds, or of the names and contents of a folder's visible files."""
+    if path.is_dir():
+        visible = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+        return fingerprint([(entry.name, content_digest(entry)) for entry in visible])
+    stat = path.stat()
+    return _file_digest(path, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def hashing(info: SerializationInfo) -> bool:
+    """Whether `fingerprint` is asking, so that a file must stand for its content, not its name."""
+    return bool(info.context and info.context.get("hashing"))
+
+
+def _write_path(path: Path, info: SerializationInfo) -> str:
+    return content_digest(path) if hashing(info) else str(path)
+
+
+InputPath = Annotated[
+    Path, AfterValidator(_existing), PlainSerializer(_write_path, when_used="json")
+]
+
+
+def fingerprint(*parts: Any) -> str:
+    """Sixteen hex digits that change with any setting in `parts`, or any file that one names."""
+    plain = to_jsonable_python(parts, context={"hashing": True})
+    return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:16]

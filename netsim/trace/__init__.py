@@ -1,0 +1,1 @@
+"""The tables that a run leaves behind, and their Parquet writer."""

@@ -1,0 +1,106 @@
+"""The schema of every trace table. Units are SI and stand in the column name."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+
+_TEXT, _INT, _REAL, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+
+
+def _table(row: str, *columns: tuple[str, pa.DataType, str]) -> pa.Schema:
+    every = [("run", _TEXT, "the run's hash"), *columns]
+    fields = [pa.field(name, kind, metadata={"doc": doc}) for name, kind, doc in every]
+    return pa.schema(fields, metadata={"doc": row, "netsim_format": str(FORMAT_VERSION)})
+
+
+_SCHEME = ("scheme", _TEXT, "the scheme's name")
+_ROUND = ("round", _INT, "the round that this belongs to")
+_COSTS = [
+    ("time_s", _REAL, "simulated time at which the last model holder got this far"),
+    ("payload_bits", _INT, "bits that the agents sent up to here, once per destination"),
+    ("wire_bits", _INT, "those messages' bits on every link: headers, hops and retries"),
+    ("energy_j", _REAL, "energy of all nodes for that sending, receiving and computing"),
+]
+_SCORES = [
+    ("accuracy", _REAL, "share of the test set classified correctly"),
+    ("local_accuracy", _REAL, "mean over nodes of the accuracy on a node's own test share"),
+    ("log_loss", _REAL, "mean negative log-likelihood of the test labels, in nats"),
+    ("relevance_bits", _REAL, "entropy of the label less the log loss, in bits"),
+    ("rmse", _REAL, "root mean squared error in the label's unit; regression only"),
+    ("inference_bits", _REAL, "coded bits per test sample that cross a split model's cuts"),
+]
+SCORES = [name for name, _, _ in _SCORES]
+
+TABLES = {
+    "runs": _table(
+        "one scheme at one sweep point; each swept key is a further column",
+        _SCHEME,
+        ("kind", _TEXT, "the scheme's kind"),
+        ("seed", _INT, "the scenario's seed"),
+        ("status", _TEXT, "ok, diverged or failed"),
+        ("error", _TEXT, "why the run diverged or failed"),
+        ("rounds", _INT, "the last round scored"),
+        *_COSTS,
+        *_SCORES,
+        ("target_metric", _TEXT, "the score that the target is set on"),
+        ("target_value", _REAL, "the value that it must reach"),
+        ("time_to_target_s", _REAL, "time_s of the first scoring on target; null if none is"),
+        ("bits_to_target", _INT, "payload_bits of that scoring"),
+        ("energy_to_target_j", _REAL, "energy_j of that scoring"),
+        ("spectral_gap", _REAL, "of a gossip scheme's mixing matrix"),
+        ("host_s", _REAL, "time that this computer spent on the run"),
+    ),
+    "metrics": _table(
+        "a scoring",
+        _SCHEME,
+        _ROUND,
+        ("progress", _REAL, "rounds done: a fraction for a scoring inside a round"),
+        *_COSTS,
+        *_SCORES,
+    ),
+    "messages": _table(
+        "a message to one destination",
+        ("message", _INT, "its number in the order of sending"),
+        ("src", _TEXT, "the sender"),
+        ("dst", _TEXT, "the receiver"),
+        ("kind", _TEXT, "what it carries"),
+        _ROUND,
+        ("payload_bits", _INT, "size of its encoding"),
+        ("wire_bits", _INT, "its bits on every link: headers, hops and retries"),
+        ("packets", _INT, "packets that it was cut into"),
+        ("dropped_packets", _INT, "packets that never arrived"),
+        ("sent_s", _REAL, "when the agent sent it"),
+        ("delivered_s", _REAL, "arrival of the last packet that arrived; null if none did"),
+        ("status", _TEXT, "delivered, partial, lost or in_flight"),
+        ("energy_j", _REAL, "energy of sending and receiving it, over all hops"),
+    ),
+    "compute": _table(
+        "a stretch of computing",
+        ("node", _TEXT, "where it ran"),
+        ("kind", _TEXT, "what was computed"),
+        _ROUND,
+        ("flops", _INT, "floating-point operations; a multiply-add is two"),
+        ("start_s", _REAL, "when it began"),
+        ("end_s", _REAL, "when it ended"),
+        ("energy_j", _REAL, "its duration times the node's compute power"),
+    ),
+    "node_metrics": _table(
+        "one node at a scoring",
+        _ROUND,
+        ("progress", _REAL, "as in metrics"),
+        ("node", _TEXT, "the node"),
+        ("samples", _INT, "training samples that it holds"),
+        ("degree", _INT, "its neighbours in a gossip scheme's graph"),
+        ("accuracy", _REAL, "its model on the whole test set"),
+        ("local_accuracy", _REAL, "its model on its own test share; null if that is empty"),
+        ("rate_bits", _REAL, "an INL source's KL divergence from its prior, per test sample"),
+    ),
+    "attention": _table(
+        "the weight that a GATTA node gives one neighbour's head",
+        _ROUND,
+        ("node", _TEXT, "the node that attends"),
+        ("neighbour", _TEXT, "the node attended to"),
+        ("weight", _REAL, "the weight at the end of the round; 0 once pruned"),
+        ("pruned", _BOOL, "whether the node no longer wants this head"),
+    ),
+}

@@ -1,0 +1,50 @@
+"""Streams one run's rows to Parquet files, so that memory does not grow with the run."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from netsim.trace.tables import TABLES
+
+
+def named(codes: np.ndarray, names: Any) -> pa.Array:
+    """The text column that has `names[code]` for each code."""
+    return pa.array(names, pa.string()).take(pa.array(codes))
+
+
+class TraceWriter:
+    """Writes `folder/<table>.parquet` for each table that it is given rows of."""
+
+    def __init__(self, folder: Path, run: str) -> None:
+        self._folder, self._run = folder, run
+        self._files: dict[str, pq.ParquetWriter] = {}
+
+    def write(self, table: str, columns: Mapping[str, Any]) -> None:
+        """Append rows. A column that is left out, and a NaN, are written as null."""
+        schema = TABLES[table]
+        if unknown := columns.keys() - set(schema.names):
+            raise KeyError(f"the table {table} has no columns {sorted(unknown)}")
+        rows = len(next(iter(columns.values()), ()))
+        given = {"run": pa.repeat(self._run, rows), **columns}
+        arrays = [
+            pa.array(given[field.name], field.type, from_pandas=True)
+            if field.name in given
+            else pa.nulls(rows, field.type)
+            for field in schema
+        ]
+        if table not in self._files:
+            text = [field.name for field in schema if field.type == pa.string()]
+            path = self._folder / f"{table}.parquet"
+            self._files[table] = pq.ParquetWriter(path, schema, use_dictionary=text)
+        self._files[table].write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files.values():
+            file.close()
