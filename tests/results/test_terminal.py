@@ -1,0 +1,63 @@
+from rich.console import Console
+
+from netsim.results import comparison
+from tests.results.traces import CAPACITY, learning, write
+
+
+def printed(renderable, width=80):
+    console = Console(width=width, color_system=None)
+    with console.capture() as capture:
+        console.print(renderable)
+    return capture.get()
+
+
+def line_of(text, scheme):
+    return " ".join(next(line for line in text.splitlines() if line.startswith(scheme)).split())
+
+
+def test_one_run_reads_in_plain_units(tmp_path):
+    text = printed(comparison(write(tmp_path, [learning("inl", 0.25)])))
+    assert line_of(text, "inl") == "inl 90.0% 500 ms 500 ms 2 Mbit 4 J"
+    assert "Target: 80.0% accuracy. One seed." in text
+
+
+def test_missed_targets_and_broken_runs_are_shown_as_such(tmp_path):
+    runs = [learning("fl", 1, s, scores=(0.1, 0.9 if s < 3 else 0.5)) for s in range(5)]
+    runs += [learning("sl", 1, s, status="ok" if s else "diverged") for s in range(5)]
+    runs += [{"scheme": "raw", "seed": s, "status": "failed", "error": "boom"} for s in range(5)]
+    text = printed(comparison(write(tmp_path, runs, {"seed": None})))
+    assert "74.0% ±27.2 1 s 3/5 reached" in line_of(text, "fl")
+    assert line_of(text, "sl").startswith("sl 1/5 diverged -")
+    assert line_of(text, "raw") == "raw 5/5 failed - - - -"
+
+
+def test_regression_shows_rmse(tmp_path):
+    run = learning("fl", 1, scores=(9.0, 4.0, 2.5), metric="rmse", target=5)
+    text = printed(comparison(write(tmp_path, [run])))
+    assert "RMSE" in text
+    assert "accuracy" not in text
+    assert line_of(text, "fl").startswith("fl 2.5 2 s 1 s")
+
+
+def test_local_accuracy_is_shown_only_where_it_says_something(tmp_path):
+    same = write(tmp_path / "a", [learning("fl", 1, local_accuracy=0.905)])
+    apart = write(tmp_path / "b", [learning("fl", 1, local_accuracy=0.97)])
+    assert "local" not in printed(comparison(same))
+    assert "90.0% 97.0%" in line_of(printed(comparison(apart)), "fl")
+
+
+def test_a_wide_sweep_fits_80_columns_and_names_stay_text(tmp_path):
+    runs = [
+        learning(
+            name, 0.123 * (1 + seed) * 1e5 / rate, seed, local_accuracy=0.5, **{CAPACITY: rate}
+        )
+        for rate in (1e5, 1e7)
+        for name in ("[red]x[/]", "a scheme with a very long name indeed")
+        for seed in range(3)
+    ]
+    results = write(tmp_path, runs, {CAPACITY: "bit/s", "seed": None})
+    text = printed(comparison(results), width=200)
+    assert max(len(line) for line in text.splitlines() if "bit" in line) <= 80
+    assert text.index("capacity 100 kbit/s") < text.index("capacity 10 Mbit/s")
+    assert "[red]x[/]" in text
+    assert "…" not in printed(comparison(results))
