@@ -1,0 +1,60 @@
+"""Whether labels are classes or quantities, and their numbering."""
+
+from typing import Literal
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.learning.data.features import is_whole
+
+Task = Literal["classification", "regression"]
+_KEY = ("data", "task")
+_FEW_CLASSES = 20
+
+
+def encode_labels(labels: np.ndarray, task: Task | None) -> tuple[np.ndarray, int | None]:
+    """Classes numbered from 0 in sorted order and their count, or (samples, targets) and None."""
+    table = labels.reshape(len(labels), -1)
+    if task != "regression" and _is_one_hot(table):
+        return table.argmax(axis=1).astype(np.int64), table.shape[1]
+    if (task or _evident_task(table)) == "regression":
+        if not _is_numeric(table):
+            raise InputError(f"regression needs numbers, but a label is {str(table[0, 0])!r}", _KEY)
+        return table.astype(np.float64), None
+    if table.shape[1] > 1:
+        raise InputError(f"classification needs one label a sample, not {table.shape[1]}", _KEY)
+    names, numbers = np.unique(table[:, 0], return_inverse=True)
+    if not 2 <= len(names) < len(numbers):
+        raise InputError(
+            f"the {len(numbers)} samples have {len(names)} distinct labels, so there is nothing "
+            "to classify; check which column or array is the label",
+            ("data", "label"),
+        )
+    return numbers.astype(np.int64), len(names)
+
+
+def _is_numeric(table: np.ndarray) -> bool:
+    return table.dtype.kind in "biuf"
+
+
+def _is_one_hot(table: np.ndarray) -> bool:
+    if table.shape[1] == 1 or not _is_numeric(table):
+        return False
+    return bool(np.isin(table, (0, 1)).all() and (table.sum(axis=1) == 1).all())
+
+
+def _evident_task(table: np.ndarray) -> Task:
+    if not _is_numeric(table):
+        return "classification"
+    if table.shape[1] > 1 or not is_whole(table):
+        return "regression"
+    values = np.unique(table)
+    numbered = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
+    if len(values) <= _FEW_CLASSES or (numbered and 5 * len(values) <= len(table)):
+        return "classification"
+    raise InputError(
+        f"the labels are {len(values)} distinct whole numbers from {values[0]:g} to "
+        f"{values[-1]:g}, which could be classes or quantities; "
+        "set it to classification or regression",
+        _KEY,
+    )

@@ -1,0 +1,179 @@
+"""Ways to share the samples out among the data nodes."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from netsim.errors import InputError
+from netsim.settings import Count, Number, Settings, kinds
+
+KEY = ("data", "partition")
+
+
+@dataclass(frozen=True)
+class Shares:
+    """For each node, the indices of its training and test samples."""
+
+    train: list[np.ndarray]
+    test: list[np.ndarray]
+    notes: tuple[str, ...] = ()
+
+
+def members(owner: np.ndarray, owners: int) -> list[np.ndarray]:
+    """For each of 0 .. owners - 1, the places where it stands in `owner`."""
+    order = np.argsort(owner, kind="stable")
+    bounds = np.searchsorted(owner[order], np.arange(owners + 1))
+    return np.split(order, bounds)[1:-1]
+
+
+class Iid(Settings):
+    """Equal random shares."""
+
+    kind: Literal["iid"] = "iid"
+
+    def deal(
+        self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
+    ) -> Shares:
+        """Share out samples, given each one's stratum: its class, or its value in a column."""
+        return Shares(
+            members(rng.permutation(len(train)) % nodes, nodes),
+            members(rng.permutation(len(test)) % nodes, nodes),
+        )
+
+
+class Labels(Settings):
+    """Label skew, as in GATTA (Tian et al.).
+
+    Each node draws some classes, and a class is shared equally among its holders. A node's test
+    share is all the test samples of its classes. A class that nobody drew replaces one that
+    several nodes drew, so no data is lost while there are enough places.
+    """
+
+    kind: Literal["labels"] = "labels"
+    per_node: Count
+    """The number of classes that each node holds."""
+
+    def deal(
+        self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
+    ) -> Shares:
+        classes = np.unique(train)
+        drawn = classes[self._draw(len(classes), nodes, rng)]
+        owner = np.full(len(train), -1)
+        for label in np.unique(drawn):
+            holders = rng.permutation(np.nonzero(drawn == label)[0])
+            owner[train == label] = np.resize(holders, np.count_nonzero(train == label))
+        shares = members(owner, nodes)
+        held = [tuple(np.unique(train[share])) for share in shares]
+        if empty := held.count(()):
+            raise InputError(
+                f"{empty} of {nodes} nodes get no sample, because their classes have fewer "
+                "samples than holders; use fewer nodes, or more samples",
+                (*KEY, "per_node"),
+            )
+        notes = []
+        if short := sum(len(labels) < self.per_node for labels in held):
+            notes.append(
+                f"{short} of {nodes} nodes hold fewer than {self.per_node} classes, "
+                "because some classes have fewer samples than holders"
+            )
+        if (unheld := len(classes) - drawn.size) > 0:
+            notes.append(
+                f"no node holds {unheld} of the {len(classes)} classes: no scheme trains on them, "
+                "but they stay in the test set"
+            )
+        test_share = cache(lambda labels: np.flatnonzero(np.isin(test, labels)))
+        return Shares(shares, [test_share(labels) for labels in held], tuple(notes))
+
+    def _draw(self, classes: int, nodes: int, rng: np.random.Generator) -> np.ndarray:
+        if self.per_node > classes:
+            raise InputError(
+                f"found {self.per_node}, but the training samples have only {classes} classes",
+                (*KEY, "per_node"),
+            )
+        drawn = rng.random((nodes, classes)).argsort(axis=1)[:, : self.per_node].flatten()
+        for orphan in rng.permutation(np.setdiff1d(np.arange(classes), drawn)):
+            if len(spare := np.flatnonzero(np.bincount(drawn)[drawn] > 1)):
+                drawn[rng.choice(spare)] = orphan
+        return drawn.reshape(nodes, self.per_node)
+
+
+class Dirichlet(Settings):
+    """Label skew of any strength: each class is divided in proportions p ~ Dirichlet(alpha).
+
+    Test samples are divided in the same proportions. A node that is left with nothing takes one
+    sample from the node that has most, and a note says so.
+    """
+
+    kind: Literal["dirichlet"] = "dirichlet"
+    alpha: Annotated[Number, Field(gt=0)]
+    """The concentration: near 0, a class goes to one node; when large, shares are nearly iid."""
+
+    def deal(
+        self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
+    ) -> Shares:
+        train_owner, test_owner = np.empty_like(train), np.empty_like(test)
+        for label in np.union1d(train, test):
+            bounds = np.cumsum(rng.dirichlet(np.full(nodes, self.alpha)))[:-1]
+            # A random offset rounds each node's count up or down without favouring any node.
+            offset = rng.random()
+            for owner, chosen in ((train_owner, train == label), (test_owner, test == label)):
+                count = np.count_nonzero(chosen)
+                owner[chosen] = np.searchsorted(bounds, (rng.permutation(count) + offset) / count)
+        shares = members(train_owner, nodes)
+        sizes = np.bincount(train_owner, minlength=nodes)
+        empty = np.flatnonzero(sizes == 0)
+        for node in empty:
+            donor = sizes.argmax()
+            shares[node], shares[donor] = shares[donor][:1], shares[donor][1:]
+            sizes[donor] -= 1
+        note = (
+            f"at data.partition.alpha = {self.alpha:g}, {len(empty)} of {nodes} nodes drew no "
+            "training sample; each took one from the node that had most"
+        )
+        return Shares(shares, members(test_owner, nodes), (note,) if len(empty) else ())
+
+
+class Column(Settings):
+    """A natural partition: samples with the same value in a column, such as a writer, stay together.
+
+    Each value's samples are split into training and test samples in proportion.
+    """
+
+    kind: Literal["column"] = "column"
+    column: str = "writer_id"
+    """The column, or array, that says whose each sample is. It is not used as a feature."""
+    per_node: Count | None = None
+    """How many of its values each node draws; the rest go unused. By default, all are dealt."""
+
+    def select(self, owners: np.ndarray, nodes: int, rng: np.random.Generator) -> np.ndarray:
+        """The values that some node will hold, of those in `owners`."""
+        values = np.unique(owners)
+        if self.per_node is None:
+            return values
+        if self.per_node * nodes > len(values):
+            raise InputError(
+                f"{nodes} nodes need {self.per_node * nodes} distinct values of "
+                f"{self.column!r}, but there are {len(values)}",
+                (*KEY, "per_node"),
+            )
+        return rng.permutation(values)[: self.per_node * nodes]
+
+    def deal(
+        self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
+    ) -> Shares:
+        values = np.unique(train)
+        if len(values) < (needed := nodes * (self.per_node or 1)):
+            raise InputError(
+                f"{nodes} nodes need {needed} distinct values of {self.column!r}, but the "
+                f"training samples have {len(values)}; use fewer nodes, or more samples",
+                (*KEY, "column"),
+            )
+        owner = np.full(max(train.max(), test.max()) + 1, -1)
+        owner[values] = rng.permutation(len(values)) % nodes
+        return Shares(members(owner[train], nodes), members(owner[test], nodes))
+
+
+Partition = Annotated[Iid | Labels | Dirichlet | Column, kinds(Iid, Labels, Dirichlet, Column)]

@@ -1,0 +1,135 @@
+"""The steps from settings to data: load, split, partition, standardize, and make the views."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.learning.data import partitions, sources, views
+from netsim.learning.data.features import downsample, moments, standardize, value_bits
+from netsim.learning.data.labels import encode_labels
+from netsim.learning.data.partitions import Column, Dirichlet, Labels, Shares
+from netsim.learning.data.samples import Data, Samples
+from netsim.learning.data.settings import DataSettings
+from netsim.learning.data.sources.dataset import Dataset
+from netsim.learning.data.splits import draw
+from netsim.learning.data.views import View
+from netsim.settings import fingerprint
+from netsim.streams import generator
+
+_last: dict[str, Data] = {}
+
+
+def prepare(settings: DataSettings, nodes: int, seed: int) -> Data:
+    """The data for `nodes` data nodes. The last result is kept, for the next scheme to share."""
+    key = fingerprint(settings, nodes, seed)
+    if (data := _last.get(key)) is None:
+        # Letting go first means that two large sets are never in memory together.
+        _last.clear()
+        data = _last[key] = _build(settings, nodes, seed)
+    return data
+
+
+def per_node_views(data: Data, settings: DataSettings, nodes: int) -> Data:
+    """`data` with exactly one view for each node, as in-network learning needs it."""
+    held = list(map(View, data.train.views, data.test.views, data.value_bits))
+    if settings.views is not None or any(view.train is not held[0].train for view in held):
+        _require_one_each(held, nodes)
+        return data
+    parts = held[0].parts(nodes, views.KEY)
+    return replace(
+        data,
+        train=Samples(tuple(part.train for part in parts), data.train.labels),
+        test=Samples(tuple(part.test for part in parts), data.test.labels),
+        value_bits=tuple(part.bits for part in parts),
+    )
+
+
+def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
+    dataset = sources.load(settings, nodes, seed)
+    labels, classes = encode_labels(dataset.labels, settings.task)
+    if classes is None and isinstance(settings.partition, Labels | Dirichlet):
+        raise InputError("divides by class, but the task is regression", partitions.KEY)
+    strata = labels if classes else np.zeros(len(labels), np.int64)
+    train, test, shares = _share_out(settings, dataset, strata, nodes, seed)
+    held = _make_views(settings, dataset, train, test, nodes, seed)
+
+    train_labels, test_labels, scale = labels[train], labels[test], np.ones(1)
+    if classes is None:
+        mean, scale = moments(train_labels)
+        train_labels, test_labels = (standardize(labels[at], mean, scale) for at in (train, test))
+    return Data(
+        train=Samples(tuple(view.train for view in held), train_labels),
+        test=Samples(tuple(view.test for view in held), test_labels),
+        classes=classes,
+        label_scale=scale.ravel(),
+        layout=settings.layout,
+        train_shares=tuple(shares.train),
+        test_shares=tuple(shares.test),
+        value_bits=tuple(view.bits for view in held),
+        notes=dataset.notes + shares.notes,
+    )
+
+
+def _share_out(
+    settings: DataSettings, dataset: Dataset, strata: np.ndarray, nodes: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, Shares]:
+    """The data set's rows to train on and to score on, and each node's share of those."""
+    partition, rng = settings.partition, generator(seed, "data", "partition")
+    rows = np.arange(len(strata))
+    if isinstance(partition, Column):
+        assert dataset.owners is not None
+        strata = np.unique(dataset.owners, return_inverse=True)[1]
+        trainable = strata[: dataset.test_from]
+        unused = np.setdiff1d(trainable, partition.select(trainable, nodes, rng))
+        rows = rows[~np.isin(strata, unused)]
+    train, test = settings.split.apply(rows, dataset.test_from, strata, seed)
+    if not len(test):
+        raise InputError("no test sample belongs to the values that were drawn", partitions.KEY)
+    train = draw(train, strata, settings.limit.train, seed)
+    test = draw(test, strata, settings.limit.test, seed)
+    if settings.layout == "views":
+        return train, test, Shares([np.arange(len(train))] * nodes, [np.arange(len(test))] * nodes)
+    if nodes > len(train):
+        raise InputError(
+            f"{len(train)} training samples cannot be shared among {nodes} data nodes; "
+            "use fewer nodes (network.topology) or more samples (data.limit, data.split)",
+            partitions.KEY,
+        )
+    shares = partition.deal(strata[train], strata[test], nodes, rng)
+    # Samples that no node holds are dropped, or INL would learn from more than its rivals.
+    kept = np.sort(np.concatenate(shares.train))
+    renumbered = [np.searchsorted(kept, share) for share in shares.train]
+    return train[kept], test, replace(shares, train=renumbered)
+
+
+def _make_views(
+    settings: DataSettings,
+    dataset: Dataset,
+    train: np.ndarray,
+    test: np.ndarray,
+    nodes: int,
+    seed: int,
+) -> list[View]:
+    held = []
+    for values in dataset.read(np.concatenate([train, test])):
+        values = downsample(values, settings.downsample)
+        standard = standardize(values, *moments(values[: len(train)]))
+        held.append(View(standard[: len(train)], standard[len(train) :], value_bits(values)))
+    if settings.views is not None:
+        held = settings.views.make(views.join(held), dataset.names, nodes, seed)
+    elif settings.layout == "views" and len(held) == 1:
+        held *= nodes
+    if settings.layout == "views":
+        _require_one_each(held, nodes)
+    return held
+
+
+def _require_one_each(held: Sequence[View], nodes: int) -> None:
+    if len(held) != nodes:
+        raise InputError(
+            f"there are {len(held)} views for {nodes} data nodes, and each node needs exactly "
+            "one; change the views, or the number of nodes in network.topology",
+            views.KEY,
+        )
