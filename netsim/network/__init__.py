@@ -1,0 +1,1 @@
+"""Topologies, routes, packets, queues and wired links."""

@@ -1,0 +1,53 @@
+"""A graph as a topology's settings describe it, before it has a hub, capacities or a channel."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from netsim.errors import Key
+from netsim.network.link import Link
+
+HUB = "hub"
+Medium = Literal["wired", "cell", "d2d", "free"]
+
+
+class Joint(NamedTuple):
+    """A link in both directions. In a cell, `a` is the terminal and `b` the base station."""
+
+    a: str
+    b: str
+    medium: Medium | None = None
+    link: Link | None = None
+    key: Key = ()
+    """Where the scenario lists this link. Only then is `a` to `b` its forward direction."""
+
+
+@dataclass
+class Drawing:
+    """Nodes in order, their links, and where the shape puts them on the ground."""
+
+    nodes: list[str]
+    joints: list[Joint]
+    places_m: dict[str, tuple[float, float]] = field(default_factory=dict)
+    scattered: set[str] = field(default_factory=set)
+    """The nodes whose place was drawn at random."""
+    relays: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """The distinct names, sorted with 2 before 10."""
+
+    def parts(name: str) -> tuple[list[str | int], str]:
+        pieces = re.split("([0-9]+)", name)
+        return [int(piece) if at % 2 else piece for at, piece in enumerate(pieces)], name
+
+    return sorted(set(names), key=parts)
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message, cut short if they are many."""
+    names = list(names)
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

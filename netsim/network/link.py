@@ -1,0 +1,111 @@
+"""The settings of a wired link, and of the packets that cross it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
+
+from netsim.errors import InputError
+from netsim.settings import InputPath, Number, Settings, Share, Whole, kinds
+from netsim.units import Bits, BitsPerSecond, Joules, Seconds
+
+
+class _Trace(Settings):
+    file: InputPath
+    """The file. The trace repeats when it ends."""
+    start: Seconds = 0.0
+    """The point of the trace at which the run begins."""
+    stagger: bool = False
+    """Whether each link begins at a further, random point of the trace."""
+
+
+class MahimahiTrace(_Trace):
+    """Capacity from a Mahimahi file: each line is a millisecond in which 1,500 B may pass."""
+
+    kind: Literal["mahimahi"] = "mahimahi"
+
+
+class TableTrace(_Trace):
+    """Capacity from a table: each line is a time and the rate that holds from then on."""
+
+    kind: Literal["table"] = "table"
+    time_unit: Annotated[Seconds, Field(gt=0)] = 1.0
+    """What 1 means in the first column."""
+    rate_unit: BitsPerSecond = 1e6
+    """What 1 means in the second column."""
+
+
+class GilbertElliott(Settings):
+    """Losses in bursts: a chain of a good and a bad state, which steps at every transmission."""
+
+    kind: Literal["gilbert-elliott"] = "gilbert-elliott"
+    p_gb: Share
+    """Chance of a step from good to bad."""
+    p_bg: Annotated[Share, Field(gt=0)]
+    """Chance of a step from bad to good."""
+    loss_good: Share = 0.0
+    """Chance of a loss in the good state."""
+    loss_bad: Share = 1.0
+    """Chance of a loss in the bad state."""
+
+
+def _number_or_block(number: Any, *blocks: type[Settings]) -> BeforeValidator:
+    """Validates one side of a union only, so that a mistake gives one message."""
+    default = blocks[0].model_fields["kind"].default if len(blocks) == 1 else None
+    pick: Any = kinds(*blocks, default=default).func
+
+    def read(value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, (Mapping, *blocks)):
+            return pick(value, info)
+        return TypeAdapter(number).validate_python(value)
+
+    return BeforeValidator(read)
+
+
+CapacityTrace = MahimahiTrace | TableTrace
+Capacity = Annotated[
+    float | CapacityTrace, _number_or_block(BitsPerSecond, MahimahiTrace, TableTrace)
+]
+
+
+class Link(Settings):
+    """A wired link: full duplex, first in first out, store and forward."""
+
+    capacity: Capacity | None = None
+    """A bit rate, or a measured trace. It has no default."""
+    reverse_capacity: Capacity | None = None
+    """Capacity away from the hub, or from an edge's `to` to its `from`; by default `capacity`."""
+    latency: Seconds | None = None
+    """Time from a packet's last bit leaving to its arrival; by default 0."""
+    jitter: Seconds | None = None
+    """Each packet's latency grows by a uniform draw up to this, without overtaking."""
+    loss: Annotated[float | GilbertElliott, _number_or_block(Share, GilbertElliott)] | None = None
+    """The chance that a transmission is lost, or a model of losses in bursts."""
+    queue: Whole | None = None
+    """Packets that may wait under `datagram` transport; by default any number."""
+    background: Annotated[Number, Field(ge=0, le=0.99)] | None = None
+    """Share of the capacity taken by other traffic: full packets that arrive at random."""
+    energy_per_bit: Joules | None = None
+    """Energy that each end spends on a bit; by default 5 nJ."""
+
+    def overriding(self, base: "Link") -> "Link":
+        """These settings, with those of `base` wherever a key is not given."""
+        given = {key: getattr(self, key) for key in Link.model_fields}
+        given = {key: value for key, value in given.items() if value is not None}
+        return base.model_copy(update=given) if given else base
+
+
+class Packet(Settings):
+    """How messages are cut into packets."""
+
+    payload: Annotated[Bits, Field(ge=8, le=2**40)] = Field(default="1460 B")  # type: ignore[assignment]
+    """The most that a packet carries."""
+    header: Annotated[Bits, Field(le=2**30)] = Field(default="40 B")  # type: ignore[assignment]
+    """What each packet adds."""
+
+    @model_validator(mode="after")
+    def _whole_bits(self) -> Self:
+        for key in ("payload", "header"):
+            if (bits := getattr(self, key)) % 1:
+                raise InputError(f"found {bits:g} bits, expected a whole number of them", (key,))
+        return self

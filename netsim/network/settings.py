@@ -1,0 +1,54 @@
+"""The `network` block, and the network's part of the `nodes` and `trace` blocks."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from netsim.errors import InputError
+from netsim.network.link import Link, Packet
+from netsim.network.shapes import Shape, Star
+from netsim.radio.settings import Antenna, RadioSettings
+from netsim.settings import NodeName, Settings
+
+
+class Site(Antenna):
+    """How one node's place in the network differs from the others'."""
+
+    link: Link | None = None
+    """Settings for the wired links at this node, in place of those in `network.link`."""
+
+
+class NetworkTrace(Settings):
+    """The network's tables that are written on request, because they are large."""
+
+    packets: bool = False
+    """Write `packets`: a row for each packet on each link."""
+    slots: bool = False
+    """Write `slots`: a row for each radio link in each slot that it sends in."""
+
+
+class NetworkSettings(Settings):
+    """The physical network that all schemes share."""
+
+    topology: Shape = Star()
+    """The nodes, and which of them are joined."""
+    link: Link | None = None
+    """The wired links."""
+    radio: RadioSettings | None = None
+    """The radio. It makes a star a cell, and the links of other shapes device-to-device."""
+    packet: Packet = Packet()
+    """How messages are cut into packets."""
+    transport: Literal["reliable", "datagram"] = "reliable"
+    """`reliable` delivers everything in order, retrying on each hop; `datagram` never retries."""
+    hub: NodeName | None = None
+    """Where the hub is attached if the topology has none; by default at the most central node."""
+    data_nodes: tuple[NodeName, ...] | None = None
+    """The nodes that hold data; by default all but the hub, base stations and `relays`."""
+    relays: tuple[NodeName, ...] = ()
+    """Nodes that hold no data and only pass it on."""
+
+    @model_validator(mode="after")
+    def _one_list_of_roles(self) -> Self:
+        if self.data_nodes is not None and self.relays:
+            raise InputError("give either data_nodes or relays; one implies the other", ("relays",))
+        return self

@@ -1,0 +1,373 @@
+"""The kinds of topology. Generated nodes are named 1, 2, 3 and so on."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from netsim.errors import InputError
+from netsim.network.drawing import HUB, Drawing, Joint, in_natural_order, some
+from netsim.network.graphs import GraphFile, PythonGraph
+from netsim.network.link import Link
+from netsim.radio.mobility import point_in_ring
+from netsim.radio.settings import RadioSettings
+from netsim.settings import Count, NodeName, Settings, Share, kinds
+from netsim.streams import derive, generator
+from netsim.units import Meters
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+Length = Annotated[Meters, Field(gt=0)]
+Nodes = Annotated[Count, Field(le=1_000_000)]
+_MOST_LINKS = 2_000_000
+_MOST_DRAWS = 1000
+
+
+def _names(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]
+
+
+def _numbered(count: int, pairs: Iterable[tuple[int, int]]) -> Drawing:
+    names = _names(count)
+    return Drawing(names, [Joint(names[a], names[b]) for a, b in pairs])
+
+
+def _placed(drawing: Drawing, places_m: Iterable[tuple[float, float]]) -> Drawing:
+    drawing.places_m = dict(zip(drawing.nodes, places_m, strict=True))
+    return drawing
+
+
+def _refuse_too_many(links: float) -> None:
+    if links > _MOST_LINKS:
+        raise InputError(
+            f"this makes {links:,.0f} links, and at most {_MOST_LINKS:,} fit; a star joins every "
+            "pair of nodes with one link for each",
+            ("network", "topology", "nodes"),
+        )
+
+
+class _Cellular(Settings):
+    nodes: Nodes = 5
+    """The number of data nodes."""
+    radius: Length | None = None
+    """Terminals lie at random within this distance of their base station; by default 100 m, and
+    30 m indoors."""
+
+    def _scatter(
+        self, drawing: Drawing, station: str, names: list[str], seed: int, radio: RadioSettings
+    ) -> None:
+        model = radio.pathloss
+        nearest_m = max(model.ground_range_m[0], model.shortest_path_m)
+        radius_m = self.radius or model.cell_radius_m
+        if not nearest_m <= radius_m <= model.ground_range_m[1]:
+            raise InputError(
+                f"found {radius_m:g} m, but the {model.kind} model holds from {nearest_m:g} m to "
+                f"{model.ground_range_m[1]:g} m; choose another radius or pathloss",
+                ("network", "topology", "radius"),
+            )
+        for name in names:
+            offset_m = point_in_ring(generator(seed, "place", name), nearest_m, radius_m)
+            drawing.places_m[name] = tuple(offset_m + drawing.places_m[station])
+            drawing.joints.append(Joint(name, station, "cell"))
+        drawing.scattered.update(names)
+
+
+class Star(_Cellular):
+    """Data nodes around the hub. With a radio it is one cell, and the hub its base station."""
+
+    kind: Literal["star"] = "star"
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        names = _names(self.nodes)
+        if radio is None:
+            return Drawing([*names, HUB], [Joint(name, HUB) for name in names])
+        drawing = Drawing([*names, HUB], [], {HUB: (0.0, 0.0)})
+        self._scatter(drawing, HUB, names, seed, radio)
+        return drawing
+
+
+class Cells(_Cellular):
+    """Base stations bs1, bs2, ... in a row, each wired to the hub, with equal runs of the nodes."""
+
+    kind: Literal["cells"] = "cells"
+    cells: Count = 2
+    """The number of base stations."""
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        if radio is None:
+            raise InputError("cells need a radio; add `radio: {}`", ("network", "radio"))
+        if self.cells > self.nodes:
+            raise InputError(
+                f"found {self.cells} cells for {self.nodes} nodes, expected a node in each",
+                ("network", "topology", "cells"),
+            )
+        names, stations = _names(self.nodes), [f"bs{name}" for name in _names(self.cells)]
+        drawing = Drawing([*names, *stations, HUB], [Joint(s, HUB, "wired") for s in stations])
+        apart_m = 2 * (self.radius or radio.pathloss.cell_radius_m)
+        for at, members in enumerate(np.array_split(names, self.cells)):
+            drawing.places_m[stations[at]] = (at * apart_m, 0.0)
+            self._scatter(drawing, stations[at], members.tolist(), seed, radio)
+        return drawing
+
+
+class _Spaced(Settings):
+    spacing: Length = 50.0
+    """Distance between neighbours, for a radio."""
+
+
+class Line(_Spaced):
+    """Each node is joined to the next."""
+
+    kind: Literal["line"] = "line"
+    nodes: Nodes = 5
+    """The number of nodes."""
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        drawing = _numbered(self.nodes, itertools.pairwise(range(self.nodes)))
+        return _placed(drawing, ((at * self.spacing, 0.0) for at in range(self.nodes)))
+
+
+class Ring(_Spaced):
+    """Each node is joined to the next, and the last to the first."""
+
+    kind: Literal["ring"] = "ring"
+    nodes: Nodes = 5
+    """The number of nodes."""
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        count = self.nodes
+        pairs = [*itertools.pairwise(range(count)), *([(0, count - 1)] if count > 2 else [])]
+        radius_m = self.spacing / (2 * math.sin(math.pi / max(count, 2)))
+        points = radius_m * np.exp(2j * np.pi * np.arange(count) / count)
+        return _placed(_numbered(count, pairs), zip(points.real, points.imag, strict=True))
+
+
+class Grid(_Spaced):
+    """Rows of nodes, each joined to those beside, above and below it."""
+
+    kind: Literal["grid"] = "grid"
+    nodes: Nodes = 9
+    """The number of nodes. The last row may be short."""
+    columns: Count | None = None
+    """Nodes in a row; by default the grid is as square as it can be."""
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        count, width = self.nodes, self.columns or math.ceil(math.sqrt(self.nodes))
+        beside = [(at - 1, at) for at in range(count) if at % width]
+        below = [(at - width, at) for at in range(width, count)]
+        places_m = ((at % width * self.spacing, at // width * self.spacing) for at in range(count))
+        return _placed(_numbered(count, beside + below), places_m)
+
+
+class Tree(_Spaced):
+    """A tree whose root is the hub, filled level by level."""
+
+    kind: Literal["tree"] = "tree"
+    nodes: Nodes = 6
+    """The number of nodes below the hub."""
+    branching: Count = 2
+    """Children of each node."""
+    data_at: Literal["all", "leaves"] = "all"
+    """Which nodes hold data; the others relay."""
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        names = [HUB, *_names(self.nodes)]
+        drawing = Drawing([*names[1:], HUB], [], {HUB: (0.0, 0.0)})
+        # Each child leaves its parent in the middle of its part of the parent's angle.
+        angles = [(0.0, 2 * math.pi)]
+        for at, name in enumerate(names[1:]):
+            parent, rank = divmod(at, self.branching)
+            width = angles[parent][1] / self.branching
+            angles.append((angles[parent][0] + rank * width, width))
+            heading, (x_m, y_m) = angles[-1][0] + width / 2, drawing.places_m[names[parent]]
+            x_m, y_m = (
+                x_m + self.spacing * math.cos(heading),
+                y_m + self.spacing * math.sin(heading),
+            )
+            drawing.places_m[name] = (x_m, y_m)
+            drawing.joints.append(Joint(name, names[parent]))
+        if self.data_at == "leaves":
+            drawing.relays = {joint.b for joint in drawing.joints} - {HUB}
+        return drawing
+
+
+class _Scattered(Settings):
+    nodes: Nodes = 5
+    """The number of nodes."""
+    radius: Length = 50.0
+    """Nodes lie at random in a disc of this radius."""
+
+    def _places_m(self, seed: int) -> list[tuple[float, float]]:
+        streams = (generator(seed, "place", name) for name in _names(self.nodes))
+        return [tuple(point_in_ring(stream, 0, self.radius)) for stream in streams]
+
+    def _drawing(self, pairs: Iterable[tuple[int, int]], seed: int) -> Drawing:
+        drawing = _placed(_numbered(self.nodes, pairs), self._places_m(seed))
+        drawing.scattered = set(drawing.nodes)
+        return drawing
+
+
+class Complete(_Scattered):
+    """Every node is joined to every other."""
+
+    kind: Literal["complete"] = "complete"
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        _refuse_too_many(math.comb(self.nodes, 2))
+        return self._drawing(itertools.combinations(range(self.nodes), 2), seed)
+
+
+class _Random(_Scattered):
+    """A random graph, drawn again until it is connected."""
+
+    def _graph(self, seed: int) -> "nx.Graph":
+        raise NotImplementedError
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        import networkx as nx
+
+        # Large graphs get fewer draws, so that a hopeless one is refused within seconds.
+        draws = min(max(100_000 // self.nodes, 3), _MOST_DRAWS)
+        for attempt in range(draws):
+            graph = self._graph(attempt_seed := derive(seed, "graph", attempt))
+            if nx.is_connected(graph):
+                drawing = self._drawing(graph.edges, attempt_seed)
+                if attempt:
+                    drawing.notes.append(
+                        f"the random graph was redrawn: draw {attempt + 1} was the first connected"
+                    )
+                return drawing
+        apart = sorted(set(graph) - max(nx.connected_components(graph), key=len))
+        raise InputError(
+            f"the graph was disconnected in all of {draws} draws (in the last, nodes "
+            f"{some(str(at + 1) for at in apart)} were unreachable); make it denser",
+            ("network", "topology"),
+        )
+
+
+class ErdosRenyi(_Random):
+    """Each pair of nodes is joined with the same chance."""
+
+    kind: Literal["erdos-renyi"] = "erdos-renyi"
+    p: Share = 0.5
+    """That chance."""
+
+    def _graph(self, seed: int) -> "nx.Graph":
+        import networkx as nx
+
+        _refuse_too_many(self.p * math.comb(self.nodes, 2))
+        return nx.fast_gnp_random_graph(self.nodes, self.p, seed)
+
+
+class Geometric(_Random):
+    """Nodes are joined if they lie near each other."""
+
+    kind: Literal["geometric"] = "geometric"
+    range: Length = 50.0
+    """The longest link."""
+
+    def _graph(self, seed: int) -> "nx.Graph":
+        import networkx as nx
+
+        _refuse_too_many(min(self.range / self.radius, 1) ** 2 * math.comb(self.nodes, 2))
+        places_m = dict(enumerate(self._places_m(seed)))
+        return nx.random_geometric_graph(self.nodes, self.range, pos=places_m)
+
+
+class SmallWorld(_Random):
+    """Watts and Strogatz's graph: a ring of near neighbours, with some links moved at random."""
+
+    kind: Literal["small-world"] = "small-world"
+    degree: Annotated[Count, Field(multiple_of=2)] = 4
+    """Neighbours of each node in the ring."""
+    p: Share = 0.1
+    """The chance that a link is moved."""
+
+    @model_validator(mode="after")
+    def _enough_nodes(self) -> Self:
+        if self.degree >= self.nodes:
+            raise InputError(f"found {self.degree}, expected fewer than the nodes", ("degree",))
+        return self
+
+    def _graph(self, seed: int) -> "nx.Graph":
+        import networkx as nx
+
+        _refuse_too_many(self.nodes * self.degree / 2)
+        return nx.watts_strogatz_graph(self.nodes, self.degree, self.p, seed)
+
+
+class ScaleFree(_Random):
+    """Barabasi and Albert's graph: each new node prefers to join those with many links."""
+
+    kind: Literal["scale-free"] = "scale-free"
+    attach: Count = 2
+    """Links that each new node brings."""
+
+    @model_validator(mode="after")
+    def _enough_nodes(self) -> Self:
+        if self.attach >= self.nodes:
+            raise InputError(f"found {self.attach}, expected fewer than the nodes", ("attach",))
+        return self
+
+    def _graph(self, seed: int) -> "nx.Graph":
+        import networkx as nx
+
+        _refuse_too_many(self.nodes * self.attach)
+        return nx.barabasi_albert_graph(self.nodes, self.attach, seed)
+
+
+class Edge(Link):
+    """A link in both directions. Its own settings take the place of those in `network.link`."""
+
+    source: NodeName = Field(alias="from")
+    """One end; in a cell, the terminal."""
+    to: NodeName
+    """The other end; in a cell, the base station."""
+    medium: Literal["wired", "cell", "d2d"] | None = None
+    """By default `wired`, unless the network has a radio and the edge no capacity: then `d2d`."""
+
+
+class Edges(Settings):
+    """Links listed one by one. Nodes are in the order of their names, with 2 before 10."""
+
+    kind: Literal["edges"] = "edges"
+    edges: Annotated[tuple[Edge, ...], Field(min_length=1)]
+    """The links."""
+
+    @model_validator(mode="after")
+    def _simple(self) -> Self:
+        seen = set()
+        for at, edge in enumerate(self.edges):
+            ends = frozenset((edge.source, edge.to))
+            if len(ends) == 1:
+                raise InputError(f"joins {edge.to} to itself; name two nodes", ("edges", at))
+            if ends in seen:
+                raise InputError(
+                    f"{edge.source} and {edge.to} are joined already. An edge carries both "
+                    "directions; give it a reverse_capacity if they differ",
+                    ("edges", at),
+                )
+            seen.add(ends)
+        return self
+
+    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
+        joints = [
+            Joint(edge.source, edge.to, edge.medium, edge, ("network", "topology", "edges", at))
+            for at, edge in enumerate(self.edges)
+        ]
+        return Drawing(in_natural_order(end for joint in joints for end in joint[:2]), joints)
+
+
+Shape = Annotated[
+    Star | Cells | Line | Ring | Grid | Tree | Complete | ErdosRenyi | Geometric | SmallWorld
+    | ScaleFree | Edges | GraphFile | PythonGraph,
+    kinds(
+        Star, Cells, Line, Ring, Grid, Tree, Complete, ErdosRenyi, Geometric, SmallWorld,
+        ScaleFree, Edges, GraphFile, PythonGraph,
+    ),
+    PythonGraph.shorthand(),
+]  # fmt: skip

@@ -1,0 +1,196 @@
+"""Turns the settings into one definite network, or says why it cannot be run."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import networkx as nx
+import numpy as np
+
+from netsim.errors import InputError, Key, suggest
+from netsim.network.drawing import HUB, Drawing, Joint, Medium, some
+from netsim.network.routing import Routes, find_route, prepare_routes
+from netsim.network.settings import NetworkSettings, Site
+from netsim.network.wiring import Wire, choose_media, wire_up
+from netsim.radio.plan import RadioPlan, plan_radio
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """A connected network. Its directed links are sorted by sender, then receiver."""
+
+    settings: NetworkSettings
+    nodes: tuple[str, ...]
+    data_nodes: tuple[str, ...]
+    notes: tuple[str, ...]
+    """What was repaired or left out, for the user to see."""
+    link_src: np.ndarray = field(repr=False)
+    link_dst: np.ndarray = field(repr=False)
+    media: tuple[Medium, ...] = field(repr=False)
+    wires: dict[int, Wire] = field(repr=False)
+    """The wired links, by their number."""
+    positions_m: np.ndarray = field(repr=False)
+    """A row of x, y and height for each node; NaN where there is none."""
+    radio: RadioPlan | None = field(repr=False)
+    hub: str = HUB
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """Each node's position in `nodes`."""
+        return {name: at for at, name in enumerate(self.nodes)}
+
+    def routes(self) -> Routes:
+        return prepare_routes(len(self.nodes), self.link_src, self.link_dst, self.index[self.hub])
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return self.routes()
+
+    def route(self, src: str, dst: str) -> tuple[str, ...]:
+        """The nodes that a message passes, with both ends."""
+        hops = find_route(self._routes, self.index[src], self.index[dst])
+        return (src, *(self.nodes[at] for at in self.link_dst[self._routes.path[:hops]]))
+
+    def neighbours(self) -> dict[str, tuple[str, ...]]:
+        """For each data node, those that a path joins it to through no other data node."""
+        graph = nx.Graph(zip(self.link_src.tolist(), self.link_dst.tolist(), strict=True))
+        data = {self.index[name] for name in self.data_nodes}
+        near = {node: data.intersection(graph[node]) for node in data}
+        for relays in nx.connected_components(graph.subgraph(set(graph) - data)):
+            around = nx.node_boundary(graph, relays)
+            for node in around:
+                near[node] |= around
+        return {
+            self.nodes[node]: tuple(self.nodes[other] for other in sorted(near[node] - {node}))
+            for node in sorted(data)
+        }
+
+
+def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> Topology:
+    """The network for one seed of its graph, positions, lines of sight and shadowing."""
+    drawing = settings.topology.draw(seed, settings.radio)
+    graph = _connected_graph(drawing)
+    host = _attach_hub(drawing, graph, settings.hub)
+    nodes = (*(name for name in drawing.nodes if name != HUB), HUB)
+    for name in sites:
+        _require_known([name], nodes, ("nodes", name))
+    index = {name: at for at, name in enumerate(nodes)}
+
+    hops = nx.single_source_shortest_path_length(graph, HUB)
+    joints = [_facing_hub(joint, hops) for joint in choose_media(drawing.joints, settings, sites)]
+    ends = np.array([(index[joint.a], index[joint.b]) for joint in joints])
+    src, dst = np.concatenate([ends, ends[:, ::-1]]).T
+    order = np.lexsort((dst, src))
+    forward, backward = np.argsort(order).reshape(2, -1).tolist()
+    src, dst = src[order], dst[order]
+    media = tuple(joints[at % len(joints)].medium or "wired" for at in order.tolist())
+
+    wires = wire_up(joints, forward, backward, settings, sites, drawing.notes)
+    stations = {joint.b for joint in joints if joint.medium == "cell"}
+    positions_m = _positions_m(drawing, nodes, joints, stations, sites, settings)
+    radio = None
+    if settings.radio:
+        scattered = drawing.scattered - {name for name in sites if sites[name].position}
+        uplinks = [at for at, joint in zip(forward, joints, strict=True) if joint.medium == "cell"]
+        sidelinks = [at for at, medium in enumerate(media) if medium == "d2d"]
+        radio = plan_radio(
+            settings.radio, sites, nodes, positions_m, scattered, src, dst, uplinks, sidelinks, seed
+        )
+        drawing.notes += radio.notes
+    if host is not None:
+        positions_m[index[HUB]] = positions_m[index[host]]
+    data_nodes = _data_nodes(settings, nodes, drawing.relays | stations)
+    notes = tuple(drawing.notes)
+    return Topology(settings, nodes, data_nodes, notes, src, dst, media, wires, positions_m, radio)
+
+
+def _require_known(names: Iterable[str], nodes: Iterable[str], key: Key) -> None:
+    for name in names:
+        if name not in nodes:
+            near = suggest(name, nodes)
+            hint = near if len(near) < 100 else f"the nodes are {some(nodes)}"
+            raise InputError(f"the topology has no node {name!r}; {hint}", key)
+
+
+def _connected_graph(drawing: Drawing) -> nx.Graph:
+    graph = nx.Graph()
+    graph.add_nodes_from(drawing.nodes)
+    graph.add_edges_from(joint[:2] for joint in drawing.joints)
+    reached = max(nx.connected_components(graph), key=len)
+    if apart := [name for name in drawing.nodes if name not in reached]:
+        raise InputError(
+            f"the graph is disconnected: nodes {some(apart)} are unreachable from the other "
+            f"{len(reached)}. Join them, or leave an imported graph's out with `component: largest`",
+            ("network", "topology"),
+        )
+    return graph
+
+
+def _attach_hub(drawing: Drawing, graph: nx.Graph, wanted: str | None) -> str | None:
+    """Give a graph without a hub one, and return the node that it is attached to."""
+    if HUB in graph:
+        if wanted not in (None, HUB):
+            raise InputError("this topology has a hub already; remove the key", ("network", "hub"))
+        return None
+    host = wanted or _most_central(graph)
+    _require_known([host], drawing.nodes, ("network", "hub"))
+    drawing.joints.append(Joint(host, HUB, "free"))
+    graph.add_edge(host, HUB)
+    return host
+
+
+def _most_central(graph: nx.Graph) -> str:
+    """The first node with the fewest hops to all the others together."""
+    from scipy.sparse.csgraph import shortest_path
+
+    adjacency = nx.to_scipy_sparse_array(graph, dtype=float)
+    parts = np.array_split(np.arange(len(graph)), 1 + len(graph) // 256)
+    totals = [shortest_path(adjacency, "D", unweighted=True, indices=at).sum(1) for at in parts]
+    return list(graph)[np.concatenate(totals).argmin()]
+
+
+def _facing_hub(joint: Joint, hops: Mapping[str, int]) -> Joint:
+    if joint.key or joint.medium == "cell" or hops[joint.a] >= hops[joint.b]:
+        return joint
+    return joint._replace(a=joint.b, b=joint.a)
+
+
+def _positions_m(
+    drawing: Drawing,
+    nodes: tuple[str, ...],
+    joints: list[Joint],
+    stations: set[str],
+    sites: Mapping[str, Site],
+    settings: NetworkSettings,
+) -> np.ndarray:
+    given = {name: site.position for name, site in sites.items() if site.position}
+    places_m: dict[str, tuple[float, ...]] = {**drawing.places_m, **given}
+    for terminal, station, medium, *_ in joints:
+        if medium == "cell" and terminal in drawing.scattered and terminal not in given:
+            # A terminal that was placed at random follows its base station.
+            shift_m = np.subtract(places_m[station][:2], drawing.places_m[station])
+            places_m[terminal] = tuple(shift_m + places_m[terminal])
+    positions_m = np.full((len(nodes), 3), np.nan)
+    for at, name in enumerate(nodes):
+        if place_m := places_m.get(name):
+            if radio := settings.radio:
+                positions_m[at, 2] = radio.pathloss.station_height_m if name in stations else 1.5
+            positions_m[at, : len(place_m)] = place_m
+    return positions_m
+
+
+def _data_nodes(
+    settings: NetworkSettings, nodes: tuple[str, ...], relays: set[str]
+) -> tuple[str, ...]:
+    others = dict.fromkeys(nodes[:-1])
+    key = ("network", "relays" if settings.data_nodes is None else "data_nodes")
+    if HUB in (settings.data_nodes or ()):
+        raise InputError("the hub holds no data; name other nodes", key)
+    _require_known(set(settings.data_nodes or settings.relays) - {HUB}, others, key)
+    if settings.data_nodes is None:
+        chosen = set(others) - relays - set(settings.relays)
+    else:
+        chosen = set(settings.data_nodes)
+    if not chosen:
+        raise InputError("no node is left to hold data", key)
+    return tuple(name for name in others if name in chosen)

@@ -1,0 +1,145 @@
+"""Decides which links are wires, and gathers each wire's settings from wherever they are given."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from netsim.errors import InputError, Key
+from netsim.network.capacity import Profile, read_profile
+from netsim.network.drawing import HUB, Joint, Medium
+from netsim.network.link import Capacity, GilbertElliott, Link
+from netsim.network.settings import NetworkSettings, Site
+
+_LINK: Key = ("network", "link")
+_NOTHING = Link()
+_ENERGY_J_PER_BIT = 5e-9
+_MOST_RELIABLE_LOSS = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Wire:
+    """One direction of a wired link. With a `profile`, `rate_bps` is its mean."""
+
+    rate_bps: float
+    profile: Profile | None
+    latency_s: float
+    jitter_s: float
+    loss: GilbertElliott
+    queue_packets: int | None
+    background: float
+    energy_j_per_bit: float
+
+
+def _settings_of(joint: Joint, settings: NetworkSettings, sites: Mapping[str, Site]) -> Link:
+    """The network's settings, overridden by the edge's, then by those of its ends."""
+    link = settings.link or _NOTHING
+    ends = (sites[end].link for end in (joint.b, joint.a) if end in sites)
+    for own in (joint.link, *ends):
+        if own:
+            link = own.overriding(link)
+    return link
+
+
+def choose_media(
+    joints: list[Joint], settings: NetworkSettings, sites: Mapping[str, Site]
+) -> list[Joint]:
+    """The joints, each with its medium. Settings that no link would use are refused."""
+
+    def medium_of(joint: Joint) -> Medium:
+        if joint.medium:
+            return joint.medium
+        wired = not settings.radio or _settings_of(joint, settings, sites).capacity
+        return "wired" if wired else "d2d"
+
+    joints = [joint._replace(medium=medium_of(joint)) for joint in joints]
+    wireless = [joint for joint in joints if joint.medium in ("cell", "d2d")]
+    for joint in wireless:
+        if not settings.radio:
+            raise InputError("a radio link needs `network.radio`", (*joint.key, "medium"))
+        if joint.key and joint.link and joint.link.overriding(_NOTHING) is not _NOTHING:
+            raise InputError(
+                "this is a radio link, and its other keys are a wire's; remove them, or give it "
+                "`medium: wired` and a capacity",
+                joint.key,
+            )
+    wired = {end for joint in joints if joint.medium == "wired" for end in joint[:2]}
+    if settings.radio and wired and not wireless:
+        raise InputError(
+            "every link has a capacity and so is a wire; remove `link` or `radio`",
+            ("network", "radio"),
+        )
+    if settings.link and wireless and not wired:
+        raise InputError("every link is a radio link; remove `link` or `radio`", _LINK)
+    for name, site in sites.items():
+        if site.link and name not in wired:
+            raise InputError(f"{name} has no wired link", ("nodes", name, "link"))
+    return joints
+
+
+def wire_up(
+    joints: list[Joint],
+    forward: list[int],
+    backward: list[int],
+    settings: NetworkSettings,
+    sites: Mapping[str, Site],
+    notes: list[str],
+) -> dict[int, Wire]:
+    """The wires by link number. `forward` and `backward` number each joint's two directions."""
+    reliable = settings.transport == "reliable"
+    wires: dict[int, Wire] = {}
+    made: dict[Link, tuple[Wire, Wire]] = {}
+    for joint, there, back in zip(joints, forward, backward, strict=True):
+        if joint.medium != "wired":
+            continue
+        link = _settings_of(joint, settings, sites)
+        if link not in made:
+            key = joint.key or _LINK
+            if link.capacity is None:
+                ends = f"{joint.a}-{joint.b}" if joint.b != HUB else f"from {joint.a} to the hub"
+                raise InputError(
+                    f"the link {ends} has no capacity, and a link is never free; give one, such "
+                    "as `capacity: 10 Mbit/s`, or a `network.radio`",
+                    (*key, "capacity"),
+                )
+            up = _wire(link, link.capacity, reliable, (*key, "capacity"))
+            reverse, reverse_key = link.reverse_capacity, (*key, "reverse_capacity")
+            made[link] = up, _wire(link, reverse, reliable, reverse_key) if reverse else up
+        wires[there], wires[back] = made[link]
+    limits = [link.queue for link in made] + [settings.radio.queue if settings.radio else None]
+    if reliable and any(limit is not None for limit in limits):
+        notes.append("`queue` drops nothing under reliable transport: packets wait at the node")
+    return wires
+
+
+def _wire(link: Link, capacity: Capacity, reliable: bool, key: Key) -> Wire:
+    loss = link.loss or 0.0
+    if not isinstance(loss, GilbertElliott):
+        loss = GilbertElliott(p_gb=0, p_bg=1, loss_good=loss, loss_bad=loss)
+    mean_loss = (loss.p_bg * loss.loss_good + loss.p_gb * loss.loss_bad) / (loss.p_gb + loss.p_bg)
+    if reliable and mean_loss > _MOST_RELIABLE_LOSS:
+        raise InputError(
+            f"the link loses {mean_loss:.2%} of its packets, so reliable transport would retry "
+            "without end; lower the loss, or use `transport: datagram`",
+            (*key[:-1], "loss"),
+        )
+    if isinstance(capacity, float):
+        rate_bps, profile = capacity, None
+    elif link.background:
+        raise InputError(
+            "a measured trace is already what other traffic left over; remove `background`",
+            (*key[:-1], "background"),
+        )
+    else:
+        profile = read_profile(capacity, (*key, "file"))
+        rate_bps = profile.mean_bps
+    if rate_bps < 1e-3:
+        raise InputError(f"found {rate_bps:g} bit/s, expected at least 0.001 bit/s", key)
+    return Wire(
+        rate_bps,
+        profile,
+        link.latency or 0.0,
+        link.jitter or 0.0,
+        loss,
+        None if reliable else link.queue,
+        link.background or 0.0,
+        _ENERGY_J_PER_BIT if link.energy_per_bit is None else link.energy_per_bit,
+    )

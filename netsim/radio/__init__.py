@@ -1,0 +1,1 @@
+"""Path loss, fading, link adaptation and the sharing of a band."""

@@ -1,0 +1,280 @@
+"""The `network.radio` block."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from netsim.errors import InputError
+from netsim.radio.pathloss import PathLoss, UrbanMicro
+from netsim.settings import Count, NodeName, Number, Settings, Share, Whole, kinds
+from netsim.units import Decibels, Hertz, Meters, MetersPerSecond, Seconds, Watts, quantity
+
+Power = Annotated[Watts, Field(gt=0)]
+Loss = Annotated[Decibels, Field(ge=0, le=200)]
+Gain = Annotated[Decibels, Field(ge=-100, le=100)]
+Interval = Annotated[Seconds, Field(ge=1e-6)]
+Building = Literal["none", "low-loss", "high-loss"]
+
+
+class NoFading(Settings):
+    """A channel that stays at its mean."""
+
+    kind: Literal["none"] = "none"
+
+
+class _Fading(Settings):
+    doppler: Annotated[Hertz, Field(gt=0, le=1e4)] | None = None
+    """Largest Doppler shift; by default that of 3 km/h. A node's own speed may raise it."""
+    coherence: Interval | None = None
+    """In place of `doppler`: the channel is drawn anew, independently, after each such time."""
+    subband: Annotated[Hertz, Field(gt=0)] = 2e6
+    """Width of the parts of the band that fade independently. The whole band gives flat fading."""
+
+    @model_validator(mode="after")
+    def _one_time_scale(self) -> Self:
+        if self.doppler and self.coherence:
+            raise InputError("give either doppler or coherence, not both", ("coherence",))
+        return self
+
+
+class Rayleigh(_Fading):
+    """Scattered paths only."""
+
+    kind: Literal["rayleigh"] = "rayleigh"
+
+
+class Rician(_Fading):
+    """A steady path beside the scattered ones."""
+
+    kind: Literal["rician"] = "rician"
+    k: Gain = 9.0
+    """Power of the steady path over that of the scattered ones."""
+
+
+def _off_is_none(value: Any) -> Any:
+    return "none" if value is None or value is False else value
+
+
+Fading = Annotated[
+    NoFading | Rayleigh | Rician, kinds(NoFading, Rayleigh, Rician), BeforeValidator(_off_is_none)
+]
+
+
+class Shannon(Settings):
+    """A slice of B hertz carries B min(log2(1 + SNR / gap), cap) bit/s, without errors."""
+
+    kind: Literal["shannon"] = "shannon"
+    gap: Loss = 0.0
+    """How far the code falls short of capacity."""
+    cap: Annotated[Number, Field(gt=0)] | None = None
+    """Highest spectral efficiency, in bit/s/Hz."""
+    slot: Interval = 1e-3
+    """Length of a turn, where links take turns: in `tdd`, between devices, and in the slices
+    `round-robin` and `proportional-fair`."""
+
+
+class NewRadio(Settings):
+    """5G NR: slots, resource blocks, modulation and coding, block errors and HARQ."""
+
+    kind: Literal["nr"] = "nr"
+    numerology: Annotated[Whole, Field(le=3)] | None = None
+    """Subcarriers are 15 kHz times 2 to this power apart. By default 0 below 3 GHz, 1 up to
+    7.125 GHz, and 3 above."""
+    resource_blocks: Annotated[Count, Field(le=275)] | None = None
+    """Resource blocks in the band; by default the standard's number for `bandwidth`."""
+    mcs_table: Literal[1, 2] = 1
+    """Table 1 goes up to 64QAM, and table 2 to 256QAM."""
+    mcs: Whole | None = None
+    """A fixed modulation and coding scheme, in place of link adaptation."""
+    target_bler: Annotated[Number, Field(gt=0, lt=1)] = 0.1
+    """Link adaptation takes the fastest scheme that it expects to fail at most this often."""
+    csi_delay: Whole = 4
+    """Age, in slots, of the channel state that scheduling and link adaptation see."""
+    symbols: Annotated[Count, Field(ge=2, le=14)] = 12
+    """OFDM symbols of a slot's 14 that are not control."""
+    pilots: Annotated[Whole, Field(le=48)] = 12
+    """Resource elements of each block that carry pilots."""
+    harq_processes: Annotated[Count, Field(le=32)] = 16
+    """Transport blocks that a link may have under way."""
+    harq_attempts: Annotated[Count, Field(le=32)] = 4
+    """Transmissions of a block that the receiver combines before it gives up."""
+    harq_delay: Count = 4
+    """Slots from the end of a transmission until its process can send again."""
+    arq_delay: Seconds = 10e-3
+    """Further wait before reliable transport sends again what HARQ gave up."""
+    grant_delay: Seconds = 2e-3
+    """Time that an idle terminal needs to get an uplink grant; 0 for configured grants."""
+
+
+class FixedSlices(Settings):
+    """Each terminal owns a part of the band, whether it uses it or not."""
+
+    kind: Literal["fixed"] = "fixed"
+    shares: dict[NodeName, Annotated[Share, Field(gt=0)]] = Field(default_factory=dict)
+    """Shares of the band, by terminal. A cell's other terminals split the rest equally."""
+
+
+class EqualSlices(Settings):
+    """The band is split equally among the links that have something to send."""
+
+    kind: Literal["equal"] = "equal"
+
+
+class FinishTogether(Settings):
+    """The band is split so that all links would empty their queues at the same time."""
+
+    kind: Literal["finish-together"] = "finish-together"
+
+
+class RoundRobin(Settings):
+    """Links take turns at the whole band."""
+
+    kind: Literal["round-robin"] = "round-robin"
+
+
+class ProportionalFair(Settings):
+    """Each sub-band goes to the link whose rate there is highest against its recent throughput."""
+
+    kind: Literal["proportional-fair"] = "proportional-fair"
+    window: Interval = 0.1
+    """Time constant of the recent throughput."""
+
+
+class MaxRate(Settings):
+    """Each sub-band goes to the link whose rate there is highest."""
+
+    kind: Literal["max-rate"] = "max-rate"
+
+
+Slices = Annotated[
+    FixedSlices | EqualSlices | FinishTogether | RoundRobin | ProportionalFair | MaxRate,
+    kinds(FixedSlices, EqualSlices, FinishTogether, RoundRobin, ProportionalFair, MaxRate),
+]
+Velocity = Annotated[float, quantity("m/s", "a velocity, such as -3 km/h")]
+
+
+class Still(Settings):
+    """A node that stays where it is."""
+
+    kind: Literal["none"] = "none"
+
+
+class Linear(Settings):
+    """A node that moves in a straight line."""
+
+    kind: Literal["linear"] = "linear"
+    velocity: tuple[Velocity, Velocity]
+    """Its velocity along x and y."""
+    duration: Annotated[Seconds, Field(gt=0)] | None = None
+    """The time after which it stops; by default it never does."""
+
+
+class RandomWaypoint(Settings):
+    """A node that goes from one random point of a disc to the next."""
+
+    kind: Literal["waypoint"] = "waypoint"
+    speed: Annotated[MetersPerSecond, Field(gt=0)] = 3 / 3.6
+    """Its speed."""
+    pause: Seconds = 0.0
+    """How long it rests at each point."""
+    radius: Annotated[Meters, Field(gt=0)] | None = None
+    """Radius of the disc, which lies around the node's base station or else the middle of the
+    devices. By default it reaches the farthest of those nodes."""
+
+
+Mobility = Annotated[
+    Still | Linear | RandomWaypoint,
+    kinds(Still, Linear, RandomWaypoint),
+    BeforeValidator(_off_is_none),
+]
+
+
+class RadioEnergy(Settings):
+    """A radio draws radiated power / efficiency + circuit power while it sends."""
+
+    efficiency: Annotated[Share, Field(gt=0)] = 0.35
+    """Radiated power over the power that the amplifier draws."""
+    transmit: Watts = Field(default="0.1 W")  # type: ignore[assignment]
+    """Circuit power while sending. A base station's is charged by the share of the band."""
+    receive: Watts = Field(default="0.1 W")  # type: ignore[assignment]
+    """Circuit power while receiving. A base station's is charged by the share of the band."""
+
+
+class Antenna(Settings):
+    """What one node's radio does differently from the others."""
+
+    position: Annotated[tuple[Meters, ...], Field(min_length=2, max_length=3)] | None = None
+    """Where it stands: [x, y] or [x, y, height]."""
+    tx_power: Power | None = None
+    """Its transmit power."""
+    antenna_gain: Gain | None = None
+    """Its antenna gain, in sending and receiving."""
+    penetration: Building | None = None
+    """The kind of building that it is in."""
+    mobility: Mobility | None = None
+    """How it moves."""
+
+
+class RadioSettings(Settings):
+    """The radio of every cell, and of all device-to-device links."""
+
+    carrier: Annotated[Hertz, Field(gt=0)] = 3.5e9
+    """Carrier frequency."""
+    bandwidth: Annotated[Hertz, Field(gt=0)] = 20e6
+    """Width of the band. Uplink and downlink each have one, unless `tdd` is set."""
+    pathloss: PathLoss = UrbanMicro()
+    """The model of the mean path loss."""
+    los: Literal["random"] | bool = "random"
+    """Whether links have a line of sight; `random` draws it from the model's probability."""
+    shadowing: bool = True
+    """Whether each link has log-normal shadowing."""
+    penetration: Building = "none"
+    """The kind of building that the terminals of a cell are in."""
+    fading: Fading = Rayleigh()
+    """Fast fading."""
+    mobility: Mobility = Still()
+    """How every node but the base stations moves."""
+    tx_power: Power = Field(default="23 dBm")  # type: ignore[assignment]
+    """Transmit power of a terminal or device."""
+    station_power: Power | None = None
+    """Transmit power of a base station over the whole band. By default 49 dBm for `uma` and
+    `rma`, 24 dBm for `indoor`, and otherwise 44 dBm."""
+    station_gain: Gain = 0.0
+    """Antenna gain of a base station."""
+    noise_figure: Loss = 5.0
+    """Noise figure of every receiver."""
+    interference_margin: Loss = 0.0
+    """Rise of the noise, standing for interference from outside."""
+    phy: Annotated[Shannon | NewRadio, kinds(Shannon, NewRadio)] = Shannon()
+    """How a slice of the band becomes bits."""
+    slices: Slices = EqualSlices()
+    """How a cell shares its band."""
+    tdd: Annotated[str, Field(pattern="^[DSU]+$", max_length=80)] | None = None
+    """A pattern of slots, such as DDDSU, in which a cell's two directions share one band: D is
+    downlink, U uplink, and S a special slot whose first 10 symbols of 14 are downlink."""
+    core_latency: Seconds = 0.0
+    """Delay added to every packet that crosses a cell, in either direction."""
+    broadcast: bool = False
+    """Whether a payload for several nodes is sent once, at the rate of its worst receiver."""
+    reuse_sir: Gain = 10.0
+    """Devices send at the same time only while every receiver keeps this ratio of mean signal to
+    interference."""
+    queue: Whole | None = None
+    """Packets that may wait at a radio link under `datagram` transport; by default any number."""
+    energy: RadioEnergy = RadioEnergy()
+    """What a radio draws."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.tdd and not ("U" in self.tdd and "D" in self.tdd):
+            raise InputError(f"found {self.tdd}, expected at least one D and one U", ("tdd",))
+        if self.broadcast and self.queue is not None:
+            raise InputError("a broadcast is never dropped at a queue; remove one", ("queue",))
+        low, high = self.pathloss.carrier_range_hz
+        if not low <= self.carrier <= high:
+            raise InputError(
+                f"found {self.carrier / 1e9:g} GHz, but the {self.pathloss.kind} model holds from "
+                f"{low / 1e9:g} to {high / 1e9:g} GHz; choose another carrier or pathloss",
+                ("carrier",),
+            )
+        return self
