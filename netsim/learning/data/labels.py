@@ -33,6 +33,29 @@ def encode_labels(labels: np.ndarray, task: Task | None) -> tuple[np.ndarray, in
     return numbers.astype(np.int64), len(names)
 
 
+def check_classes(
+    given: np.ndarray, classes: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> tuple[str, ...]:
+    """Notes on classes that no model can learn, which are often slips in the labels as `given`."""
+    unseen = np.setdiff1d(classes[test], classes[train])
+    if len(unseen) == len(np.unique(classes[test])):
+        raise InputError("no class of the test samples has a training sample", ("data", "label"))
+
+    def example(found: np.ndarray) -> str:
+        label = given[np.argmax(classes == found[0])]
+        return repr(label.item() if label.size == 1 else int(found[0]))
+
+    notes = []
+    if len(unseen):
+        notes.append(
+            f"no node holds a training sample of {len(unseen)} of the test set's classes, "
+            f"such as {example(unseen)}"
+        )
+    if len(single := np.flatnonzero(np.bincount(classes) == 1)):
+        notes.append(f"{len(single)} of the labels occur only once, such as {example(single)}")
+    return tuple(notes)
+
+
 def _is_numeric(table: np.ndarray) -> bool:
     return table.dtype.kind in "biuf"
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from netsim.errors import InputError
-from netsim.settings import Count, Number, Settings, kinds
+from netsim.settings import Count, Number, Settings
 
 KEY = ("data", "partition")
 
@@ -78,11 +78,6 @@ class Labels(Settings):
             notes.append(
                 f"{short} of {nodes} nodes hold fewer than {self.per_node} classes, "
                 "because some classes have fewer samples than holders"
-            )
-        if (unheld := len(classes) - drawn.size) > 0:
-            notes.append(
-                f"no node holds {unheld} of the {len(classes)} classes: no scheme trains on them, "
-                "but they stay in the test set"
             )
         test_share = cache(lambda labels: np.flatnonzero(np.isin(test, labels)))
         return Shares(shares, [test_share(labels) for labels in held], tuple(notes))
@@ -174,6 +169,3 @@ class Column(Settings):
         owner = np.full(max(train.max(), test.max()) + 1, -1)
         owner[values] = rng.permutation(len(values)) % nodes
         return Shares(members(owner[train], nodes), members(owner[test], nodes))
-
-
-Partition = Annotated[Iid | Labels | Dirichlet | Column, kinds(Iid, Labels, Dirichlet, Column)]

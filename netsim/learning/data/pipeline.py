@@ -8,10 +8,11 @@ import numpy as np
 from netsim.errors import InputError
 from netsim.learning.data import partitions, sources, views
 from netsim.learning.data.features import downsample, moments, standardize, value_bits
-from netsim.learning.data.labels import encode_labels
+from netsim.learning.data.labels import check_classes, encode_labels
 from netsim.learning.data.partitions import Column, Dirichlet, Labels, Shares
 from netsim.learning.data.samples import Data, Samples
 from netsim.learning.data.settings import DataSettings
+from netsim.learning.data.skew import Features
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.learning.data.splits import draw
 from netsim.learning.data.views import View
@@ -53,7 +54,12 @@ def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
         raise InputError("divides by class, but the task is regression", partitions.KEY)
     strata = labels if classes else np.zeros(len(labels), np.int64)
     train, test, shares = _share_out(settings, dataset, strata, nodes, seed)
-    held = _make_views(settings, dataset, train, test, nodes, seed)
+    notes = dataset.notes + shares.notes
+    if settings.split.test and dataset.test_from:
+        notes += ("data.split.test is not used, because the source has a test set of its own",)
+    if classes:
+        notes += check_classes(dataset.labels, labels, train, test)
+    held = _make_views(settings, dataset, train, test, shares, nodes, seed)
 
     train_labels, test_labels, scale = labels[train], labels[test], np.ones(1)
     if classes is None:
@@ -68,7 +74,7 @@ def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
         train_shares=tuple(shares.train),
         test_shares=tuple(shares.test),
         value_bits=tuple(view.bits for view in held),
-        notes=dataset.notes + shares.notes,
+        notes=notes,
     )
 
 
@@ -79,7 +85,8 @@ def _share_out(
     partition, rng = settings.partition, generator(seed, "data", "partition")
     rows = np.arange(len(strata))
     if isinstance(partition, Column):
-        assert dataset.owners is not None
+        if dataset.owners is None:
+            raise InputError("the source has no columns", (*partitions.KEY, "column"))
         strata = np.unique(dataset.owners, return_inverse=True)[1]
         trainable = strata[: dataset.test_from]
         unused = np.setdiff1d(trainable, partition.select(trainable, nodes, rng))
@@ -109,6 +116,7 @@ def _make_views(
     dataset: Dataset,
     train: np.ndarray,
     test: np.ndarray,
+    shares: Shares,
     nodes: int,
     seed: int,
 ) -> list[View]:
@@ -116,6 +124,9 @@ def _make_views(
     for values in dataset.read(np.concatenate([train, test])):
         values = downsample(values, settings.downsample)
         standard = standardize(values, *moments(values[: len(train)]))
+        if isinstance(settings.partition, Features):
+            settings.partition.transform(standard, shares, len(held), seed)
+            standard = standardize(standard, *moments(standard[: len(train)]))
         held.append(View(standard[: len(train)], standard[len(train) :], value_bits(values)))
     if settings.views is not None:
         held = settings.views.make(views.join(held), dataset.names, nodes, seed)

@@ -1,16 +1,25 @@
 """The `data` block of a scenario."""
 
-from typing import Literal, Self
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from netsim.errors import InputError
 from netsim.learning.data.labels import Task
-from netsim.learning.data.partitions import Column, Iid, Partition
+from netsim.learning.data.partitions import Column, Dirichlet, Iid, Labels
+from netsim.learning.data.skew import Features
 from netsim.learning.data.sources import Source
+from netsim.learning.data.sources.named import PUBLISHED
 from netsim.learning.data.splits import Limit, Split
-from netsim.learning.data.views import Views
-from netsim.settings import Count, Settings
+from netsim.learning.data.views import Views, listed
+from netsim.settings import Count, NodeName, Settings, kinds
+
+Partition = Annotated[
+    Iid | Labels | Dirichlet | Column | Features, kinds(Iid, Labels, Dirichlet, Column, Features)
+]
+Names = Annotated[tuple[NodeName, ...], BeforeValidator(listed)]
+_TABLE_KEYS = ("label", "columns", "ignore", "missing", "decimal", "encoding")
 
 
 class DataSettings(Settings):
@@ -18,6 +27,18 @@ class DataSettings(Settings):
 
     source: Source = "digits"
     """A built-in name, a file or folder, or `file.py:function`."""
+    label: Names = ()
+    """The column of a table to predict, or several for regression. By default `label`."""
+    columns: Count | Annotated[tuple[NodeName, ...], Field(min_length=2)] | None = None
+    """For a text table with no header: its columns' names, or their count to number them from 0."""
+    ignore: Names = ()
+    """Columns of a table that are not features: names, prefixes or patterns."""
+    missing: Literal["refuse", "drop"] = "refuse"
+    """What becomes of a table with empty cells: it is refused, or their rows are left out."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark of a text table, if its numbers do not show it."""
+    encoding: str = "utf-8"
+    """The encoding of a text table."""
     task: Task | None = None
     """By default, text and class numbers are classified, and other numbers regressed."""
     split: Split = Split()
@@ -37,6 +58,28 @@ class DataSettings(Settings):
     def owner_column(self) -> str | None:
         """The column that says whose each sample is, if the partition needs one."""
         return self.partition.column if isinstance(self.partition, Column) else None
+
+    @property
+    def label_columns(self) -> tuple[str, ...]:
+        return self.label or ("label",)
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise ValueError(f"found {encoding!r}, expected utf-8, cp1252 or the like") from None
+        return encoding
+
+    @model_validator(mode="after")
+    def _table_keys_have_a_table(self) -> Self:
+        in_file = isinstance(self.source, Path) and self.source.suffix.lower() != ".npz"
+        if not (in_file or (isinstance(self.source, str) and self.source in PUBLISHED)):
+            for key in _TABLE_KEYS:
+                if getattr(self, key) != type(self).model_fields[key].default:
+                    raise InputError("applies to tables, and the source is not one", (key,))
+        return self
 
     @model_validator(mode="after")
     def _partition_has_an_effect(self) -> Self:

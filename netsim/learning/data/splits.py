@@ -15,8 +15,8 @@ Part = Annotated[Number, Field(gt=0, lt=1)]
 class Split(Settings):
     """The samples that are held out for scoring. Each class is held out in proportion."""
 
-    test: Part = 0.2
-    """The share of samples held out for testing, if the source has no test set of its own."""
+    test: Part | None = None
+    """The share held out for testing, by default 0.2, if the source has no test set of its own."""
     validation: Part = 0.2
     """The share of the training samples held out when `score_on` is `validation`."""
     score_on: Literal["test", "validation"] = "test"
@@ -27,7 +27,7 @@ class Split(Settings):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of `rows`, those to train on and those to score on."""
         if test_from is None:
-            train, test = _hold_out(rows, strata, self.test, seed, "test")
+            train, test = _hold_out(rows, strata, self.test or 0.2, seed, "test")
         else:
             train, test = rows[rows < test_from], rows[rows >= test_from]
         if self.score_on == "validation":

@@ -2,6 +2,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -150,23 +151,31 @@ class Columns(Settings):
         return list(found.values())
 
 
+def match_columns(word: str, names: Sequence[str]) -> list[int]:
+    """The columns that `word` means: a name, in any letter case, or else a pattern or a prefix."""
+    if word in names:
+        return [names.index(word)]
+    word, names = word.casefold(), [name.casefold() for name in names]
+    # A prefix ends where a word or a number does, so that `ap1` never means `ap10`.
+    prefix = re.compile(re.escape(word) + (r"[\W_]" if word[-1:].isdigit() else r"[\W\d_]"))
+    return [place for place, name in enumerate(names) if name == word] or [
+        place for place, name in enumerate(names) if fnmatchcase(name, word) or prefix.match(name)
+    ]
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str], key: Key) -> list[int]:
-    """The columns meant by each of `wanted`: a name in any case, or else a pattern or a prefix."""
-    folded = [name.casefold() for name in names]
+    """The columns that the words `wanted` mean, each once. Every word must mean some."""
     found = []
     for word in wanted:
-        low = word.casefold()
-        # A prefix ends where a word or a number does, so that `ap1` never means `ap10`.
-        prefix = re.compile(re.escape(low) + (r"[\W_]" if low[-1:].isdigit() else r"[\W\d_]"))
-        columns = (
-            [i for i, name in enumerate(names) if name == word]
-            or [i for i, name in enumerate(folded) if name == low]
-            or [i for i, name in enumerate(folded) if fnmatchcase(name, low) or prefix.match(name)]
-        )
-        if not columns:
-            raise InputError(f"there is no column {word!r}; {suggest(word, names)}", key)
+        if not (columns := match_columns(word, names)):
+            raise no_column(word, names, key)
         found += columns
     return list(dict.fromkeys(found))
+
+
+def no_column(word: str, names: Sequence[str], key: Key) -> InputError:
+    hint = textwrap.shorten(suggest(word, names), 200, placeholder=" ...")
+    return InputError(f"there is no column {word!r}; {hint}", key)
 
 
 class Patches(Settings):

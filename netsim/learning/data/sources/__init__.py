@@ -1,43 +1,81 @@
-"""Where samples come from."""
+"""Where samples come from. The readers of files load on first use, to keep start-up quick."""
 
+from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
-from netsim.learning.data.sources.arrays import from_arrays, from_function
+from netsim.errors import suggest
+from netsim.learning.data.sources import named
+from netsim.learning.data.sources.arrays import from_function
 from netsim.learning.data.sources.dataset import Dataset
-from netsim.settings import hashing
+from netsim.learning.data.sources.gaussian import Gaussian
+from netsim.learning.data.sources.localization import Localization
+from netsim.settings import content_digest, hashing, kinds, locate
 from netsim.usercode import Code, is_code, read_code
 
 if TYPE_CHECKING:
     from netsim.learning.data.settings import DataSettings
 
+Synthetic = Gaussian | Localization
+AnySource = str | Path | Code | Synthetic
+_SYNTHETIC = ("gaussian", "localization")
 
-def _read_source(value: Any, info: ValidationInfo) -> Any:
+
+def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     if is_code(value):
         return read_code(value, info)
-    if value != "digits":
-        raise ValueError(f"found {value!r}, expected digits or file.py:function")
-    return value
+    if isinstance(value, str) and (name := value.lower().replace("_", "-")) in named.NAMES:
+        return name
+    if isinstance(value, Mapping | Synthetic) or value in _SYNTHETIC:
+        return kinds(Gaussian, Localization).func(value, info)  # type: ignore[call-arg]
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise ValueError(f"found {value!r}, expected a name, a file or folder, or file.py:function")
+    if not (path := locate(value, info)).exists():
+        hint = suggest(value, [*named.NAMES, *_SYNTHETIC])
+        raise ValueError(
+            f"there is no file or folder {path}"
+            + ("" if path.suffix else f", and no built-in data set of that name; {hint}")
+        )
+    if path.suffix == ".py":
+        raise ValueError(f"name the function that makes the data, as in {path.name}:load")
+    return path
 
 
-def _write_source(source: Any, info: SerializationInfo) -> Any:
-    return source.digest() if isinstance(source, Code) and hashing(info) else str(source)
+def _write_source(source: AnySource, info: SerializationInfo) -> Any:
+    if isinstance(source, Synthetic):
+        return source.model_dump(mode="json")
+    if not hashing(info):
+        return str(source)
+    if isinstance(source, Code):
+        return source.digest()
+    if isinstance(source, Path):
+        return content_digest(source)
+    folder = named.local_folder(source)
+    return [source, folder and content_digest(folder)]
 
 
 Source = Annotated[
-    str | Code,
-    PlainValidator(_read_source, json_schema_input_type=str),
+    AnySource,
+    PlainValidator(_read_source, json_schema_input_type=str | Synthetic),
     PlainSerializer(_write_source, when_used="json"),
 ]
 
 
 def load(settings: "DataSettings", nodes: int, seed: int) -> Dataset:
-    if isinstance(settings.source, Code):
-        return from_function(settings.source, settings.owner_column)
-    from sklearn.datasets import load_digits
+    """The data set that `settings` names."""
+    source = settings.source
+    if isinstance(source, Synthetic):
+        return source.make(nodes, seed)
+    if isinstance(source, Code):
+        return from_function(source, settings.owner_column)
+    if source == "digits":
+        return named.digits(settings.owner_column)
+    from netsim.learning.data.sources import files
 
-    digits = load_digits()
-    arrays = {"x": digits.images.astype(np.uint8), "y": digits.target}
-    return from_arrays(arrays, "digits", settings.owner_column)
+    if isinstance(source, Path):
+        return files.read(source, settings)
+    label = settings.label or (named.PUBLISHED[source].label,)
+    settings = settings.model_copy(update={"label": label})
+    return files.read(named.local_folder(source) or named.download(source), settings)

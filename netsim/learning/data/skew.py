@@ -1,0 +1,47 @@
+"""Feature skew: every node sees the same classes, through a sensor of its own."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from netsim.learning.data.features import is_image, require_images
+from netsim.learning.data.partitions import KEY, Iid, Shares
+from netsim.settings import Number
+from netsim.streams import generator
+
+
+class Features(Iid):
+    """Equal random shares, each changed by its node's own transform: x' = gain * rotate(x) + offset.
+
+    A node draws its angle once, and a gain and an offset for each channel or column. Its test
+    share is transformed like its training share, so the whole test set mixes all the transforms.
+    """
+
+    kind: Literal["features"] = "features"  # type: ignore[assignment]
+    rotation_deg: Annotated[Number, Field(ge=0, le=180)] | None = None
+    """Angles are uniform between plus and minus this. By default 90 for images; tables have none."""
+    gain: Annotated[Number, Field(ge=1)] = 2
+    """Gains are log-uniform between 1 / gain and gain."""
+    offset: Annotated[Number, Field(ge=0)] = 0.5
+    """Offsets are uniform between plus and minus this, in standard deviations of the feature."""
+
+    def transform(self, values: np.ndarray, shares: Shares, view: int, seed: int) -> None:
+        """Change the standardized `values` in place: the training samples, then the test samples."""
+        from scipy import ndimage
+
+        widest_deg = 90 * is_image(values) if self.rotation_deg is None else self.rotation_deg
+        if widest_deg:
+            require_images(values, (*KEY, "rotation_deg"))
+        shape = (values.shape[1], *[1] * (values.ndim - 2))
+        test_from = sum(map(len, shares.train))
+        for node, (train, test) in enumerate(zip(shares.train, shares.test, strict=True)):
+            rng = generator(seed, "data", "transform", node, view)
+            angle_deg = rng.uniform(-widest_deg, widest_deg)
+            gain = self.gain ** rng.uniform(-1, 1, shape)
+            offset = self.offset * rng.uniform(-1, 1, shape)
+            rows = np.concatenate([train, test_from + test])
+            own = values[rows]
+            if angle_deg:
+                own = ndimage.rotate(own, angle_deg, (2, 3), reshape=False, order=1, mode="nearest")
+            values[rows] = gain * own + offset

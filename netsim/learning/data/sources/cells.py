@@ -1,0 +1,110 @@
+"""Turns a table's cells into numbers or names. A cell that is neither is never read as zero."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from netsim.errors import InputError
+from netsim.learning.data.sources.sheet import Sheet
+
+_MISSING = pa.array(["", "?", "na", "n/a", "nan", "null", "#n/a"])
+_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _number_pattern(decimal: str) -> str:
+    whole = rf"[1-9]\d{{0,2}}([{_OTHER_MARK[decimal]}{_SPACES}]\d{{3}})+|\d+"
+    return rf"^[-+]?(({whole})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
+
+
+def _is_numeric(column: pa.ChunkedArray) -> bool:
+    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_decimal)
+    return any(is_kind(column.type) for is_kind in kinds)
+
+
+def _text(sheet: Sheet, name: str) -> pa.ChunkedArray:
+    column = sheet.table[name]
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        raise sheet.error(
+            0, name, f"found {column.type}, expected one value; list the column in data.ignore"
+        )
+    return column.cast(pa.string()).fill_null("")
+
+
+def is_missing(sheet: Sheet, name: str) -> np.ndarray:
+    """For each row, whether the cell is empty or says that it is, as `n/a` does."""
+    column = sheet.table[name]
+    if _is_numeric(column) or pa.types.is_nested(column.type):
+        return column.is_null(nan_is_null=True).to_numpy()
+    return pc.is_in(pc.ascii_lower(_text(sheet, name)), _MISSING).to_numpy()
+
+
+def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
+    """The mark that the file's numbers show to be its decimal one: 1,5 does, but 1,500 does not."""
+    if sheet.decimal:
+        return sheet.decimal
+    doubt = None
+    for name in names:
+        text = _text(sheet, name)
+        point, comma = (
+            pc.match_substring_regex(text, _number_pattern(mark)).to_numpy() for mark in ".,"
+        )
+        if (point != comma).any():
+            return "." if (point & ~comma).sum() >= (comma & ~point).sum() else ","
+        if (marked := point & pc.match_substring_regex(text, "[.,]").to_numpy()).any():
+            doubt = doubt or (int(marked.argmax()), name)
+    if doubt:
+        cell = sheet.table[doubt[1]][doubt[0]]
+        raise sheet.error(
+            *doubt,
+            f"the mark in {cell} could set off decimals or thousands, and no other number "
+            "settles it; set data.decimal to '.' or ','",
+        )
+    return "."
+
+
+def _parse(sheet: Sheet, name: str, decimal: str) -> np.ndarray:
+    """The column as float64, with NaN where a cell is no number."""
+    column = sheet.table[name]
+    if _is_numeric(column):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    text = _text(sheet, name)
+    valid = pc.match_substring_regex(text, _number_pattern(decimal))
+    if not pc.any(valid).as_py():
+        truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"]))
+        return truth.cast(pa.float64()).to_numpy()
+    text = pc.replace_substring_regex(text, f"[{_OTHER_MARK[decimal]}{_SPACES}]", "")
+    text = pc.replace_substring(text, decimal, ".")
+    return pc.if_else(valid, text, None).cast(pa.float64()).to_numpy()
+
+
+def numbers(sheet: Sheet, name: str, decimal: str) -> np.ndarray:
+    values = _parse(sheet, name, decimal)
+    if (bad := ~np.isfinite(values)).any():
+        raise _not_a_number(sheet, name, int(bad.argmax()), decimal, everywhere=bool(bad.all()))
+    return values
+
+
+def _not_a_number(sheet: Sheet, name: str, row: int, decimal: str, everywhere: bool) -> InputError:
+    cell = str(sheet.table[name][row])
+    fix = "list the column in data.ignore" if everywhere else "correct the cell, or remove the row"
+    if _OTHER_MARK[decimal] in cell:
+        fix += f" (the decimal mark is taken to be {decimal!r}; data.decimal sets it)"
+    return sheet.error(row, name, f"found {cell[:60]!r}, expected a finite number; {fix}")
+
+
+def mostly_numbers(sheet: Sheet, name: str, decimal: str) -> bool:
+    """Whether a column is one of numbers, in which any text is a slip."""
+    return bool(np.mean(~np.isnan(_parse(sheet, name, decimal))) > 0.5)
+
+
+def all_numbers(sheet: Sheet, name: str, decimal: str) -> bool:
+    return bool(np.isfinite(_parse(sheet, name, decimal)).all())
+
+
+def texts(sheet: Sheet, name: str) -> np.ndarray:
+    """The column as an array of strings."""
+    encoded = _text(sheet, name).combine_chunks().dictionary_encode()
+    return np.array(encoded.dictionary.to_pylist(), str)[encoded.indices.to_numpy()]

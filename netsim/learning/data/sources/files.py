@@ -1,0 +1,145 @@
+"""Finds the files of a data set, and the reader for their format."""
+
+import gzip
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from netsim.errors import InputError
+from netsim.learning.data.settings import DataSettings
+from netsim.learning.data.sources.arrays import from_arrays
+from netsim.learning.data.sources.dataset import KEY, Dataset
+from netsim.learning.data.sources.delimited import read_delimited
+from netsim.learning.data.sources.sheet import Sheet
+from netsim.learning.data.sources.tables import from_sheets
+
+_PARQUET = (".parquet", ".pq")
+_TABLES = (*_PARQUET, ".csv", ".tsv")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".h5", ".hdf5", ".npy")
+_ARCHIVES_AND_PICKLES = (".zip", ".gz", ".tar", ".pkl", ".pickle", ".pt", ".pth")
+_IDX_NAME = re.compile(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$")
+_IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+
+
+def read(path: Path, settings: DataSettings) -> Dataset:
+    """The data set in a file, or in a folder of tables or IDX files."""
+    if path.is_dir():
+        return _read_folder(path, settings)
+    if path.suffix.lower() == ".npz":
+        with _reading(path, "an .npz file of numbers or text"), zipfile.ZipFile(path) as archive:
+            arrays = {
+                Path(name).stem: np.lib.format.read_array(archive.open(name), allow_pickle=False)
+                for name in archive.namelist()
+            }
+        return from_arrays(arrays, str(path), settings.owner_column)
+    if _IDX_NAME.search(path.name):
+        raise InputError(f"IDX files come in sets; name their folder, {path.parent}", KEY)
+    if path.suffix.lower() in _OTHER_FORMATS + _ARCHIVES_AND_PICKLES:
+        raise InputError(
+            f"{path} is in a format that netsim does not read; save it as CSV, Parquet or .npz, "
+            "or read it in a function of your own (file.py:function)",
+            KEY,
+        )
+    return from_sheets([_read_sheet(path, settings)], [], settings)
+
+
+@contextmanager
+def _reading(path: Path, expected: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        MemoryError,
+        zipfile.BadZipFile,
+        zlib.error,
+        pa.ArrowException,
+    ) as error:
+        raise InputError(f"cannot read {path} as {expected}: {error}", KEY) from error
+
+
+def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
+    if path.suffix.lower() in _PARQUET:
+        with _reading(path, "Parquet"), pq.ParquetFile(path) as file:
+            table = file.read()
+            return Sheet(path, table, np.arange(1, len(table) + 1))
+    with _reading(path, "a table"):
+        return read_delimited(path, settings)
+
+
+def _read_folder(folder: Path, settings: DataSettings) -> Dataset:
+    files = sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
+    if any(_IDX_NAME.search(path.name) for path in files):
+        return _read_idx_set(folder, files, settings.owner_column)
+
+    def split(name: str) -> list[Path]:
+        word = re.compile(rf"(?<![a-z]){name}(ing)?(?![a-z])", re.IGNORECASE)
+        return [
+            path
+            for path in files
+            if path.suffix.lower() in _TABLES and word.search(str(path.relative_to(folder)))
+        ]
+
+    train, test = split("train"), split("test")
+    if not train:
+        raise InputError(
+            f"{folder} has no training data; expected Parquet, CSV or TSV files with 'train' in "
+            "their names, or IDX files such as train-images-idx3-ubyte.gz. Or name one file",
+            KEY,
+        )
+    if len({(path.parent, path.suffix) for path in train}) > 1 or set(train) & set(test):
+        found = ", ".join(str(path.relative_to(folder)) for path in train)
+        raise InputError(
+            f"it is unclear which files of {folder} are the training data ({found}); "
+            "name a folder that holds one set",
+            KEY,
+        )
+    train_sheets, test_sheets = ([_read_sheet(p, settings) for p in part] for part in (train, test))
+    return from_sheets(train_sheets, test_sheets, settings)
+
+
+def _read_idx_set(folder: Path, files: list[Path], owner: str | None) -> Dataset:
+    found: dict[str, Path] = {}
+    for path in files:
+        if match := _IDX_NAME.search(path.name):
+            role = "xy"[match[2] == "labels"] + ("_train" if match[1] == "train" else "_test")
+            # A file often lies beside its own compressed copy.
+            if found.setdefault(role, path) != path and path != Path(f"{found[role]}.gz"):
+                raise InputError(
+                    f"{folder} holds both {found[role].name} and {path.name}; "
+                    "name a folder that holds one set",
+                    KEY,
+                )
+    if len(found) < 4:
+        raise InputError(
+            f"{folder} has only {', '.join(path.name for path in found.values())}; expected "
+            "the four IDX files of train and t10k images and labels",
+            KEY,
+        )
+    return from_arrays({role: _read_idx(path) for role, path in found.items()}, str(folder), owner)
+
+
+def _read_idx(path: Path) -> np.ndarray:
+    """LeCun's format: two zero bytes, the type, the rank, the sizes and the values, big-endian."""
+    with _reading(path, "an IDX file"):
+        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        if len(content) < 4 or content[:2] != b"\0\0" or content[2] not in _IDX_TYPES:
+            raise ValueError(f"it starts with the bytes {content[:4].hex(' ')}")
+        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
+        return np.frombuffer(content, _IDX_TYPES[content[2]], offset=4 + shape.nbytes).reshape(
+            shape
+        )

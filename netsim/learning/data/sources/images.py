@@ -1,0 +1,49 @@
+"""Columns of encoded images, as in the Parquet files of the Hugging Face Hub."""
+
+import io
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from PIL import Image
+
+from netsim.learning.data.features import require_memory
+from netsim.learning.data.sources.dataset import KEY
+from netsim.learning.data.sources.sheet import Sheet
+
+# Pillow hands some other formats to outside programs, which a data file must not be able to start.
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+
+
+def holds_images(column: pa.Field) -> bool:
+    return pa.types.is_struct(column.type) and column.type.get_field_index("bytes") >= 0
+
+
+def decode(sheets: Sequence[Sheet], name: str, rows: np.ndarray) -> np.ndarray:
+    """The images in `rows` of the sheets laid end to end, as (samples, channels, height, width)."""
+    starts = np.cumsum([0, *(len(sheet.table) for sheet in sheets)])
+    columns = [pc.struct_field(sheet.table[name], "bytes") for sheet in sheets]
+    parts = np.searchsorted(starts, rows, side="right") - 1
+    images: list[np.ndarray] = []
+    for part, row in zip(parts.tolist(), (rows - starts[parts]).tolist(), strict=True):
+        try:
+            images.append(_pixels(columns[part][row].as_py()))
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            fault = f"the image is damaged, or is not one of: {', '.join(_FORMATS)}"
+            raise sheets[part].error(row, name, fault) from None
+        if len(images) == 1:
+            require_memory(len(rows) * images[0].size, f"{len(rows)} images", KEY)
+        if (size := images[-1].shape[1:]) != (expected := images[0].shape[1:]):
+            fault = f"the image has {size} pixels, and another {expected}; all must be of one size"
+            raise sheets[part].error(row, name, fault)
+    # A grey image among coloured ones gets three equal channels.
+    shape = max(image.shape for image in images)
+    return np.stack([im if im.shape == shape else np.broadcast_to(im, shape) for im in images])
+
+
+def _pixels(encoded: bytes) -> np.ndarray:
+    image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
+    if image.mode not in ("L", "RGB", "I", "I;16", "F"):
+        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
+    return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)

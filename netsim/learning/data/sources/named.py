@@ -1,0 +1,89 @@
+"""Data sets that are known by name: the embedded digits, and four on the Hugging Face Hub."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.learning.data.sources.arrays import from_arrays
+from netsim.learning.data.sources.dataset import KEY, Dataset
+
+
+@dataclass(frozen=True)
+class Published:
+    """A data set on the Hub. The revision is fixed, so that a name always means the same bytes."""
+
+    repository: str
+    revision: str
+    folder: str
+    splits: tuple[str, ...] = ("train", "test")
+    label: str = "label"
+
+    @property
+    def files(self) -> list[str]:
+        return [f"{self.folder}/{split}-00000-of-00001.parquet" for split in self.splits]
+
+
+PUBLISHED = {
+    "cifar10": Published(
+        "uoft-cs/cifar10", "0b2714987fa478483af9968de7c934580d0bb9a2", "plain_text"
+    ),
+    "mnist": Published("ylecun/mnist", "77f3279092a1c1579b2250db8eafed0ad422088c", "mnist"),
+    "fashion-mnist": Published(
+        "zalando-datasets/fashion_mnist",
+        "531be5e2ccc9dba0c201ad3ae567a4f3d16ecdd2",
+        "fashion_mnist",
+    ),
+    "femnist": Published(
+        "flwrlabs/femnist",
+        "df739a2b09df2b5cc1ec93107659b9a9a8566487",
+        "data",
+        splits=("train",),
+        label="character",
+    ),
+}
+NAMES = ("digits", *PUBLISHED)
+SYSTEM_FOLDER = Path("/usr/share/datasets")
+"""Where Debian's packages, such as dataset-fashion-mnist, put their files."""
+
+
+def digits(owner: str | None) -> Dataset:
+    """The 1,797 handwritten digits of 8 by 8 pixels that come with scikit-learn."""
+    from sklearn.datasets import load_digits
+
+    bunch = load_digits()
+    return from_arrays({"x": bunch.images.astype(np.uint8), "y": bunch.target}, "digits", owner)
+
+
+def local_folder(name: str) -> Path | None:
+    """The folder on this machine that holds the published data set `name`, if there is one."""
+    roots = filter(None, (os.environ.get("NETSIM_DATA"), SYSTEM_FOLDER))
+    folders = (Path(root, name).expanduser() for root in roots if name in PUBLISHED)
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def download(name: str) -> Path:
+    """The folder of `name` in huggingface_hub's cache, which is filled if need be."""
+    from huggingface_hub import hf_hub_download
+
+    published = PUBLISHED[name]
+    try:
+        paths = [
+            hf_hub_download(
+                published.repository, file, repo_type="dataset", revision=published.revision
+            )
+            for file in published.files
+        ]
+    # Its errors come from several transports, and have no narrower base in common.
+    except Exception as error:
+        root = os.environ.get("NETSIM_DATA")
+        where = Path(root, name) if root else f"a folder DIR/{name}, and set NETSIM_DATA=DIR"
+        raise InputError(
+            f"{name} is not on this machine, and downloading it failed ({type(error).__name__}). "
+            f"Fetch {' and '.join(published.files)} from the Hugging Face data set "
+            f"{published.repository}, put that in {where}",
+            KEY,
+        ) from error
+    return Path(paths[0]).parent
