@@ -89,8 +89,13 @@ NodeName = Annotated[str, Field(min_length=1), BeforeValidator(_as_name)]
 
 
 def locate(path: str | Path, info: ValidationInfo) -> Path:
-    """`path` made absolute. It is relative to the scenario's folder, the context's "folder"."""
-    return Path((info.context or {}).get("folder", ""), Path(path).expanduser()).resolve()
+    """`path` made absolute. It is relative to the scenario's folder, the context's "folder".
+
+    Where a scenario spans several files, the context's "folder_of" gives each path's own folder.
+    """
+    context = info.context or {}
+    folder = context["folder_of"](Path(path)) if "folder_of" in context else context.get("folder")
+    return Path(folder or "", Path(path).expanduser()).resolve()
 
 
 def _existing(path: Path, info: ValidationInfo) -> Path:

@@ -6,6 +6,7 @@ already, except for a size (bits or bytes?) and a power (watts or dBm?), which n
 
 import math
 import re
+from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -80,7 +81,14 @@ def _convert(text: str, unit: str, expected: str) -> float:
     return float(f"{value:.15g}")
 
 
-def quantity(unit: str, expected: str) -> BeforeValidator:
+@dataclass(frozen=True)
+class Quantity(BeforeValidator):
+    """The validator of a setting that has a unit."""
+
+    unit: str = ""
+
+
+def quantity(unit: str, expected: str) -> Quantity:
     """A validator that gives a typed quantity's magnitude in `unit`."""
 
     def read(value: Any) -> float:
@@ -91,7 +99,21 @@ def quantity(unit: str, expected: str) -> BeforeValidator:
             raise ValueError(f"found {value!r}, expected a finite value: {expected}")
         return number
 
-    return BeforeValidator(read, json_schema_input_type=str | float)
+    return Quantity(read, json_schema_input_type=str | float, unit=unit)
+
+
+def typed_unit(value: str | float) -> str:
+    """The unit that `value` was typed with: "Mbps" for "10 Mbps", and "" for a bare number."""
+    match = _QUANTITY.fullmatch(str(value))
+    return (match and match[2]) or ""
+
+
+def magnitude(value: str | float, unit: str) -> float:
+    """`value` in the `unit` that another value was typed with. Both have a unit, or neither."""
+    expected = f"a value in a unit like {unit}" if unit else "a number without a unit"
+    if bool(typed_unit(value)) != bool(unit):
+        raise ValueError(f"found {value!r}, expected {expected}")
+    return quantity(unit, expected).func(value)  # type: ignore[call-arg]
 
 
 def _needs_unit(value: Any) -> Any:

@@ -1,0 +1,164 @@
+"""The `netsim` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from netsim.errors import InputError
+
+app = typer.Typer(
+    help="Simulate learning over networks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Scenario = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A scenario file, or a shipped scenario's name.")
+]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `netsim run` wrote.")]
+Out = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The output folder; by default out/NAME.")
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting. May be repeated."),
+]
+Shard = Annotated[
+    str | None, typer.Option(metavar="I/N", help="Only the Ith of N parts, for a job array.")
+]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"netsim {version('netsim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate learning over networks."""
+
+
+@app.command()
+def run(
+    scenario: Scenario,
+    out: Out = None,
+    overrides: Overrides = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Processes at once; by default one per core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    shard: Shard = None,
+) -> None:
+    """Run every scheme at every sweep point, and print the comparison.
+
+    Runs that the output folder already holds are skipped.
+    """
+    from netsim.study.study import Study
+
+    study = Study(scenario, out, overrides or (), shard)
+    try:
+        failed = study.run(workers, scheduler, quiet=False)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command finishes the rest.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    if study.shown < len(study.plan.rows):
+        print(f"{study.folder} holds {study.shown:,} of {len(study.plan.rows):,} runs so far.")
+    else:
+        from netsim.results import comparison, load
+
+        _show(comparison(load(study.folder)))
+        print(f"Traces are in {study.folder}")
+    raise typer.Exit(1 if failed else 0)
+
+
+@app.command()
+def check(
+    scenario: Scenario, out: Out = None, overrides: Overrides = None, shard: Shard = None
+) -> None:
+    """Validate a scenario, and say how many trainings and replays it needs."""
+    from netsim.study.study import Study
+
+    print("\n".join(Study(scenario, out, overrides or (), shard).summary()))
+
+
+@app.command()
+def init(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The one to copy.")] = None,
+) -> None:
+    """List the shipped scenarios, or copy one here."""
+    from netsim.scenario import shipped
+
+    if name is not None:
+        first, *others = shipped.copy(name, Path())
+        print(f"Wrote {first}" + "".join(f", {other}" for other in others))
+        print(f"Edit it, then: netsim run {first}")
+        return
+    files = shipped.shipped()
+    width = max(map(len, files), default=0)
+    for known, file in files.items():
+        print(f"{known:{width}}  {shipped.description(file)}")
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write DIR/report.html, one page that needs no network."""
+    from netsim.results import load
+    from netsim.results.report import write_report
+
+    print(f"Wrote {write_report(load(folder))}")
+
+
+@app.command()
+def explain(
+    folder: Folder,
+    run: Annotated[
+        str | None,
+        typer.Argument(metavar="[RUN]", help="A run's hash, the start of one, or a scheme."),
+    ] = None,
+    perfetto: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a timeline for Perfetto.")
+    ] = None,
+) -> None:
+    """Show where the simulated time went."""
+    from netsim.results import load
+    from netsim.results.explain import explain as explanation
+    from netsim.results.perfetto import write_perfetto
+
+    results = load(folder)
+    _show(explanation(results, run))
+    if perfetto:
+        print(f"Wrote {write_perfetto(results, run, perfetto)}")
+
+
+def _show(renderable: Any) -> None:
+    from rich.console import Console
+
+    # A pipe or a file has no width, and should get every table whole.
+    Console(width=None if sys.stdout.isatty() else 200).print(renderable)
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 a run failed, 2 bad input."""
+    try:
+        app(prog_name="netsim")
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        advice = "Finished runs are kept; once this is put right, run the same command again."
+        print(f"Error: {error}\n{advice}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Scenario files: from YAML text to the frozen, validated settings of each sweep point."""

@@ -1,0 +1,138 @@
+"""Splits a scenario into its experiments: one scheme at one sweep point each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+
+from netsim.errors import InputError, Key
+from netsim.scenario.settings import Scenario
+from netsim.scenario.source import SEARCHES, Assignment, Source
+from netsim.scenario.sweep import MAX_POINTS, Choice, Point, assign, describe, grid, settings_at
+from netsim.scenario.tree import Tree
+from netsim.scenario.validate import TOP_KEYS, located, refuse_unknown_keys, resolved, validate
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """One scheme at one sweep point."""
+
+    source: Source
+    point: Point
+    """The choices of the scenario's own sweep."""
+    position: int
+    """Which of the point's schemes this is."""
+    own: Point = ()
+    """The choices of the scheme's sweep, and of its tuning."""
+    changes: tuple[Assignment, ...] = ()
+    """Further settings, laid over all others."""
+    dropped: tuple[str, ...] = ()
+    """Top-level keys that are left at their defaults."""
+
+    @cached_property
+    def written(self) -> Tree:
+        """The scenario at this point with this scheme alone, its `sweep` and `tune` still in it."""
+        tree = _at(self.source, self.point)
+        schemes = tree.value["schemes"]
+        return tree.put(("schemes",), schemes.holding([schemes.value[self.position]]))
+
+    @property
+    def scheme(self) -> Tree:
+        return self.written.value["schemes"].value[0]
+
+    @cached_property
+    def tree(self) -> Tree:
+        tree = self.written.without(*SEARCHES, *self.dropped)
+        tree = tree.put(("schemes", 0), self.scheme.without(*SEARCHES))
+        for changes in (settings_at(self.own), self.changes):
+            tree = assign(tree, [(self._absolute(key), value) for key, value in changes])
+        return tree
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        """The validated settings. They have one scheme."""
+        return validate(self.tree)
+
+    @property
+    def name(self) -> str:
+        return self.scenario.schemes[0].name
+
+    @cached_property
+    def choices(self) -> Point:
+        """The scenario's choices, without those that are for another scheme."""
+        tree = _at(self.source, self.point)
+        return tuple(c for c in self.point if _scheme_of(c, tree) in (None, self.position))
+
+    def but(self, **fields: Any) -> "Experiment":
+        return replace(self, **fields)
+
+    def label(self, choice: Choice) -> tuple[Any, str | None]:
+        """A choice as the `runs` table shows it, an SI number or else a name, and its unit."""
+        if choice.named:
+            return choice.text, None
+        key, typed = choice.assignments[0]
+        if any(choice is own for own in self.own):
+            key = self._absolute(key)
+        elif key[0] == "schemes" and key[1:]:
+            key = ("schemes", 0, *key[2:])
+        value, unit = resolved(self.scenario, key)
+        for candidate in (value, typed.value):
+            if isinstance(candidate, int | float):
+                return candidate, unit
+        return (None if typed.value is None else choice.text), unit
+
+    def located(self, error: InputError | ValidationError, with_point: bool = True) -> InputError:
+        found = located(error, self.tree)
+        if not (with_point and (where := describe([*self.choices, *self.own]))):
+            return found
+        return InputError(f"{found.message} (with {where})", found.key, found.place)
+
+    def _absolute(self, key: Key) -> Key:
+        """Where a scheme's key is set: in the scheme, unless it inherits that block whole."""
+        inherited = key[0] in TOP_KEYS and not self.scheme.get(key[0])
+        return key if inherited else ("schemes", 0, *key)
+
+
+def experiments(source: Source) -> Iterator[Experiment]:
+    """Every experiment of a scenario, point by point, not yet validated."""
+    seen: set[tuple[int, ...]] = set()
+    points = grid(source.tree.get("sweep"), ("sweep",))
+    for point in points:
+        tree = _at(source, point)
+        schemes = tree.get("schemes")
+        if schemes is None or not (schemes.is_list and schemes.value):
+            found = f"found {schemes.text()}" if schemes else "is missing"
+            refuse_unknown_keys(tree)
+            message = f"{found}, expected a list of schemes, such as [inl, fl]"
+            raise (schemes or tree).error(message, ("schemes",))
+        for position, scheme in enumerate(schemes.value):
+            experiment = Experiment(source, point, position)
+            if (identity := (position, *map(id, experiment.choices))) in seen:
+                continue
+            seen.add(identity)
+            key = ("schemes", scheme.name() or position, "sweep")
+            own_points = grid(scheme.get("sweep"), key)
+            if len(own_points) * len(points) > MAX_POINTS:
+                raise scheme.error(f"makes over {MAX_POINTS:,} points, which is the limit", key)
+            for own in own_points:
+                yield experiment.but(own=own) if own else experiment
+
+
+def _at(source: Source, point: Point) -> Tree:
+    return assign(source.tree, [*settings_at(point), *source.overrides])
+
+
+def _scheme_of(choice: Choice, tree: Tree) -> int | None:
+    """The position of the one scheme that a key like `schemes.fl.train.lr` is for."""
+    first, *rest = choice.axis.split(".")
+    if first != "schemes" or len(rest) < 2:
+        return None
+    return tree.value["schemes"].index(rest[0])
+
+
+def columns(choices: Iterable[Choice], taken: Iterable[str]) -> dict[str, Choice]:
+    """A scheme's own choices by column: the key, with `scheme.` before it if that is `taken`."""
+    taken = set(taken)
+    return {f"scheme.{c.axis}" if c.axis in taken else c.axis: c for c in choices}

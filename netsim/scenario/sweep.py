@@ -1,0 +1,148 @@
+"""Expands lists, ranges and named cases into the points of a grid."""
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from netsim.errors import InputError, Key
+from netsim.scenario.source import Assignment
+from netsim.scenario.tree import Tree, split_key
+from netsim.scenario.validate import TOP_KEYS, located
+from netsim.settings import Count, Settings
+from netsim.units import magnitude, typed_unit
+
+MAX_POINTS = 100_000
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value of a swept key."""
+
+    axis: str
+    text: str
+    assignments: tuple[Assignment, ...]
+    named: bool = False
+
+
+Point = tuple[Choice, ...]
+
+
+class Range(Settings):
+    """Evenly spaced values, both ends included, in the unit of `from`."""
+
+    start: int | float | str = Field(alias="from")
+    """The first value."""
+    to: int | float | str
+    """The last value."""
+    points: Count | None = Field(None, le=MAX_POINTS)
+    """How many values there are."""
+    step: int | float | str | None = None
+    """The distance between values on a linear scale; 1 if neither it nor `points` is given."""
+    scale: Literal["linear", "log"] = "linear"
+    """Whether neighbours differ by one amount or by one factor."""
+
+    def values(self) -> list[int | float | str]:
+        unit = typed_unit(self.start)
+        numbers = self._numbers(magnitude(self.start, unit), magnitude(self.to, unit), unit)
+        # Twelve figures drop the arithmetic's noise, so that overlapping ranges share their runs.
+        rounded = [float(f"{number:.12g}") for number in numbers]
+        if unit:
+            return [f"{number:.12g} {unit}" for number in rounded]
+        return [int(number) if number.is_integer() else number for number in rounded]
+
+    def _numbers(self, first: float, last: float, unit: str) -> list[float]:
+        if self.points is None:
+            if self.scale == "log" or (unit and self.step is None):
+                raise ValueError("needs `points`, the number of values")
+            # A step between levels in dBm is a ratio, in dB.
+            in_db = self.step is not None and typed_unit(self.step) == "dB" and "dB" in unit
+            step = magnitude(1 if self.step is None else self.step, "dB" if in_db else unit)
+            if step == 0 or not 0 <= (last - first) / step < MAX_POINTS:
+                raise ValueError(f"its step must reach `to` within {MAX_POINTS:,} values")
+            steps = math.floor((last - first) / step + 1e-9)
+            return [_between(first, first + steps * step, i, steps) for i in range(steps + 1)]
+        if self.step is not None:
+            raise ValueError("has both `points` and `step`; give one")
+        steps = self.points - 1
+        if self.scale == "linear":
+            return [_between(first, last, i, steps) for i in range(self.points)]
+        if min(first, last) <= 0:
+            raise ValueError("a log scale needs both ends above zero")
+        ends = math.log10(first), math.log10(last)
+        return [10 ** _between(*ends, i, steps) for i in range(self.points)]
+
+
+def _between(first: float, last: float, i: int, steps: int) -> float:
+    offset = (last - first) * i / max(steps, 1)
+    return 0.0 if math.isclose(offset, -first) else first + offset
+
+
+def grid(block: Tree | None, key: Key) -> list[Point]:
+    """Every combination of the values in a `sweep` or `tune` block, the last key fastest."""
+    if block is None or block.value is None:
+        return [()]
+    if not block.is_block:
+        message = f"found {block.text()}, expected a block such as {{train.lr: [1e-3, 3e-3]}}"
+        raise block.error(message, key)
+    axes = []
+    for name, values in block.value.items():
+        if values.value is not None:
+            axes.append(_choices(str(name), values, (*key, name)))
+        if (points := math.prod(map(len, axes))) > MAX_POINTS:
+            raise block.error(f"has {points:,} points or more; the limit is {MAX_POINTS:,}", key)
+    return list(itertools.product(*axes))
+
+
+def _choices(axis: str, values: Tree, key: Key) -> list[Choice]:
+    target = split_key(axis, values)
+    if values.is_block and values.value.keys() & {"from", "to"}:
+        values = values.holding([values.holding(value) for value in _range(values, key)])
+    if not values.members():
+        expected = "a list of values, a range such as {from: 1, to: 5}, or named cases"
+        raise values.error(f"found {values.text()}, expected {expected}", key)
+    if values.is_list:
+        return [Choice(axis, value.text(), ((target, value),)) for value in values.value]
+    cases = values.value.items()
+    if target[0] not in TOP_KEYS and all(map(_sets_other_keys, values.members())):
+        return [Choice(axis, str(name), assignments(case), named=True) for name, case in cases]
+    return [Choice(axis, str(name), ((target, case),), named=True) for name, case in cases]
+
+
+def _range(block: Tree, key: Key) -> list[int | float | str]:
+    try:
+        return Range.model_validate(block.plain()).values()
+    except ValidationError as error:
+        found = located(error, block)
+        raise InputError(found.message, (*key, *found.key), found.place) from None
+    except ValueError as error:
+        raise block.error(str(error), key) from None
+
+
+def _sets_other_keys(case: Tree) -> bool:
+    if not case.is_block:
+        return False
+    return not case.value or any(str(key).split(".")[0] in TOP_KEYS for key in case.value)
+
+
+def assignments(block: Tree) -> tuple[Assignment, ...]:
+    """What a block of dotted keys sets."""
+    return tuple((split_key(key, value), value) for key, value in block.value.items())
+
+
+def settings_at(point: Iterable[Choice]) -> list[Assignment]:
+    return [assignment for choice in point for assignment in choice.assignments]
+
+
+def assign(tree: Tree, changes: Iterable[Assignment]) -> Tree:
+    """`tree` with the changes made: whole blocks first, so that keys inside them survive."""
+    for key, value in sorted(changes, key=lambda change: len(change[0])):
+        tree = tree.put(key, value)
+    return tree
+
+
+def describe(point: Iterable[Choice]) -> str:
+    return ", ".join(f"{choice.axis}={choice.text}" for choice in point)

@@ -1,0 +1,122 @@
+"""Turns a tree into frozen settings, and errors in those settings back into places in a file."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from netsim.errors import InputError, Key, suggest
+from netsim.scenario.settings import Scenario
+from netsim.scenario.tree import Tree
+from netsim.units import Quantity
+
+TOP_KEYS = [*Scenario.model_fields, "sweep", "tune", "extends"]
+
+
+def refuse_unknown_keys(tree: Tree) -> None:
+    for key, value in tree.value.items():
+        if key not in TOP_KEYS:
+            raise value.error(f"unknown key; {suggest(key, TOP_KEYS)}", (key,))
+
+
+def validate(tree: Tree) -> Scenario:
+    """The settings of one sweep point."""
+    refuse_unknown_keys(tree)
+    context = {"folder": tree.folder, "folder_of": partial(_folder_of, tree)}
+    try:
+        return Scenario.model_validate(tree.plain(), context=context)
+    except ValidationError as error:
+        raise located(error, tree) from None
+
+
+def _folder_of(tree: Tree, path: Path) -> Path:
+    """The folder of the file in which `path` was written, alone or as `path:name`."""
+    folders = {
+        leaf.folder.resolve()
+        for leaf in tree.leaves()
+        if isinstance(leaf.value, str | Path)
+        and path.name in str(leaf.value)
+        and path in (Path(leaf.value), Path(str(leaf.value).rpartition(":")[0]))
+    }
+    if len({(folder / path).resolve() for folder in folders}) > 1:
+        places = " and ".join(sorted(map(str, folders)))
+        raise ValueError(f"{path} is named in files of both {places}; spell one path differently")
+    return folders.pop() if folders else tree.folder
+
+
+def located(error: ValidationError | InputError, tree: Tree) -> InputError:
+    """The error with the file and line of its key. Of several, the first."""
+    if isinstance(error, ValidationError):
+        first, *others = (_as_input_error(details, tree) for details in error.errors())
+        # Each member of a union objects; the one that got furthest is what the user meant.
+        deeper = [other for other in others if other.key[: len(first.key)] == first.key]
+        error = max([first, *deeper], key=lambda candidate: len(candidate.key))
+    key, place = list(error.key), tree.place
+    for depth, part in enumerate(error.key):
+        if not (member := tree.get(part)):
+            break
+        if depth == 1 and key[0] == "schemes":
+            key[1] = member.name() or part
+        tree, place = member, member.place
+    return InputError(error.message, tuple(key), error.place or place)
+
+
+def _as_input_error(details: ErrorDetails, tree: Tree) -> InputError:
+    key: list[str | int] = []
+    for depth, part in enumerate(details["loc"], 1):
+        # Besides keys, pydantic lists the members of unions that it tried.
+        if member := tree.get(part) if tree.is_block or isinstance(part, int) else None:
+            tree = member
+            key.append(part)
+        elif details["type"] == "missing" and depth == len(details["loc"]):
+            return InputError("is missing, and has no default", (*key, part))
+    cause = details.get("ctx", {}).get("error")
+    if isinstance(cause, InputError):
+        return InputError(cause.message, (*key, *cause.key), cause.place)
+    if isinstance(cause, Exception):
+        return InputError(str(cause), tuple(key))
+    found = f"found {Tree.of(details['input']).text()[:80]}"
+    if details["type"] == "literal_error":
+        options = details["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+        return InputError(f"{found}; {suggest(details['input'], options)}", tuple(key))
+    if details["type"] in ("model_type", "dict_type", "model_attributes_type"):
+        return InputError(f"{found}, expected a block of keys and values", tuple(key))
+    if details["type"] in ("list_type", "tuple_type"):
+        return InputError(f"{found}, expected a list", tuple(key))
+    return InputError(f"{found}, but it {details['msg'].removeprefix('Input ')}", tuple(key))
+
+
+def resolved(scenario: Scenario, key: Key) -> tuple[Any, str | None]:
+    """The validated value at `key` with its SI unit; (None, None) where there is no such value."""
+    value: Any = scenario
+    unit = None
+    for part in key:
+        if isinstance(value, BaseModel) and str(part) in _fields(type(value)):
+            name, unit = _fields(type(value))[str(part)]
+            value = getattr(value, name)
+        elif isinstance(value, Mapping):
+            value = value.get(part)
+        elif isinstance(value, list | tuple) and str(part).isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        else:
+            return None, None
+    return value, unit
+
+
+@cache
+def _fields(settings: type[BaseModel]) -> dict[str, tuple[str, str | None]]:
+    """Each key's attribute and unit."""
+    return {
+        field.alias or name: (name, next(_units([field.annotation, *field.metadata]), None))
+        for name, field in settings.model_fields.items()
+    }
+
+
+def _units(annotations: Any) -> Iterator[str]:
+    for annotation in annotations:
+        if isinstance(annotation, Quantity):
+            yield {"bps": "bit/s", "FLOPS": "FLOP/s"}.get(annotation.unit, annotation.unit)
+        yield from _units(get_args(annotation))

@@ -1,0 +1,1 @@
+"""Studies: plan the runs of a scenario, execute them, and keep what they leave."""

@@ -1,0 +1,209 @@
+"""Does jobs on the workers of a Dask cluster, which need not share a disk with this computer.
+
+A job names its input files by their content. A worker that lacks one asks for it, and keeps it for
+later jobs. What a job writes travels back with its outcome.
+"""
+
+import io
+import pickle
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, is_dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+from pydantic import BaseModel
+
+from netsim.errors import InputError
+from netsim.settings import content_digest, fingerprint
+from netsim.study.jobs import Failure, Job, Outcome, Report, WorkerLostError
+from netsim.study.workers import Workers
+from netsim.usercode import Code
+
+Files = dict[str, bytes]
+
+_CONNECT_S = 10
+_MOST_WORKERS = 4096
+# torch's settings and generator belong to the process, so its threads must not share them.
+_ONE_JOB = threading.Lock()
+
+
+class DaskWorkers(Workers):
+    """One job at a time on each worker of the cluster, with all that worker's threads."""
+
+    def __init__(self, address: str, say: Callable[[str], None]) -> None:
+        try:
+            import dask.config
+            from distributed import Client
+        except ImportError:
+            message = 'needs Dask; install it with: pip install "dask[distributed]"'
+            raise InputError(message, place="--scheduler") from None
+        try:
+            self._client = Client(address, timeout=_CONNECT_S, set_as_default=False)
+        except (OSError, ValueError) as error:
+            message = f"found no Dask scheduler at {address}: {error}"
+            raise InputError(message, place="--scheduler") from None
+        self._say = say
+        self._busy: set[str] = set()
+        self._known: list[str] = []
+        self._asked_s: float | None = None
+        self._digest = cache(content_digest)
+        self._threads = ThreadPoolExecutor(_MOST_WORKERS)
+        self._open = ExitStack()
+        self._open.callback(self._threads.shutdown)
+        self._open.callback(self._client.close)
+        quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}
+        self._open.enter_context(dask.config.set(quiet))
+
+    def size(self) -> int:
+        if self._asked_s is None or time.monotonic() > self._asked_s + 1:
+            if self._client.status != "running":
+                raise ConnectionError("the Dask scheduler is gone")
+            workers = list(self._client.nthreads())
+            if not workers and (self._known or self._asked_s is None):
+                self._say("Waiting for a worker to join the Dask cluster")
+            self._known, self._asked_s = workers, time.monotonic()
+        return len(self._known)
+
+    def submit(self, job: Job, folder: Path, report: Report, threads: int) -> Future[Outcome]:
+        worker = next(worker for worker in self._known if worker not in self._busy)
+        self._busy.add(worker)
+        inputs = {path: self._digest(path) for path in _paths(job)}
+        return self._threads.submit(self._perform, Parcel.of(job, inputs), folder, worker)
+
+    def _perform(self, parcel: "Parcel", folder: Path, worker: str) -> Outcome:
+        from distributed import KilledWorker
+
+        sent: dict[str, Files] = {}
+        place = {"workers": [worker], "allow_other_workers": True, "pure": False}
+        try:
+            while True:
+                reply = self._client.submit(_on_worker, parcel, sent, **place).result()
+                if not isinstance(reply, list):
+                    break
+                sent |= {parcel.inputs[path]: _read(Path(path)) for path in reply}
+        except KilledWorker:
+            return Failure("every Dask worker that tried it died; it may need more memory")
+        except CancelledError as error:
+            raise WorkerLostError(str(error)) from None
+        except InputError:
+            raise
+        except ImportError as error:
+            raise InputError(f"a worker cannot run netsim: {error}", place="--scheduler") from None
+        except Exception as error:
+            return Failure.of(error)
+        finally:
+            self._busy.discard(worker)
+        outcome, files = reply
+        _write(files, folder)
+        return outcome
+
+    def close(self) -> None:
+        self._open.close()
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """A job that can be opened on another computer."""
+
+    pickled: bytes
+    inputs: dict[str, str]
+    """The hash of each file or folder that it reads, by its path on the computer that sent it."""
+    code: str
+
+    @classmethod
+    def of(cls, job: Job, inputs: Mapping[Path, str]) -> "Parcel":
+        class Packer(cloudpickle.Pickler):
+            def persistent_id(self, value: Any) -> str | None:
+                return str(value) if isinstance(value, Path) and value in inputs else None
+
+        Packer(buffer := io.BytesIO()).dump(job)
+        return cls(buffer.getvalue(), {str(path): inputs[path] for path in inputs}, _code())
+
+    def open(self, kept: Path, sent: Mapping[str, Files]) -> Job | list[str]:
+        """The job with its paths pointing at local files, or else the paths that are missing."""
+        if self.code != _code():
+            message = "a worker's netsim differs from this one; install the same version on both"
+            raise InputError(message, place="--scheduler")
+        local = {path: _find(Path(path), held, kept, sent) for path, held in self.inputs.items()}
+        if missing := [path for path, found in local.items() if found is None]:
+            return missing
+
+        class Opener(pickle.Unpickler):
+            def persistent_load(self, path: str) -> Path | None:
+                return local[path]
+
+        return Opener(io.BytesIO(self.pickled)).load()
+
+
+def _on_worker(parcel: Parcel, sent: Mapping[str, Files]) -> tuple[Outcome, Files] | list[str]:
+    from distributed import get_worker
+
+    worker = get_worker()
+    with _ONE_JOB, tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
+        job = parcel.open(Path(worker.local_directory, "netsim"), sent)
+        if isinstance(job, list):
+            return job
+        outcome = job.perform(Path(folder), lambda _: None, worker.state.nthreads)
+        return outcome, {} if isinstance(outcome, Failure) else _read(Path(folder))
+
+
+def _find(path: Path, digest: str, kept: Path, sent: Mapping[str, Files]) -> Path | None:
+    copy = kept / digest / path.name
+    if copy.exists():
+        return copy
+    if digest in sent:
+        _write(sent[digest], partial := kept / "partial" / digest)
+        copy.parent.mkdir(exist_ok=True)
+        return partial.rename(copy)
+    return path if _is_shared(path, digest) else None
+
+
+@cache
+def _is_shared(path: Path, digest: str) -> bool:
+    try:
+        return content_digest(path) == digest
+    except OSError:
+        return False
+
+
+def _read(path: Path) -> Files:
+    """A folder's visible files by their relative paths; a file itself has the path "."."""
+    if path.is_file():
+        return {".": path.read_bytes()}
+    return {
+        Path(entry.name, name).as_posix(): content
+        for entry in path.glob("[!.]*")
+        for name, content in _read(entry).items()
+    }
+
+
+def _write(files: Files, path: Path) -> None:
+    for name, content in files.items():
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        (path / name).write_bytes(content)
+
+
+def _paths(value: Any) -> Iterator[Path]:
+    """The files and folders that settings name. The user's code carries its own source."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, list | tuple):
+        for member in value:
+            yield from _paths(member)
+    elif isinstance(value, dict):
+        yield from _paths(list(value.values()))
+    elif isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, Code)):
+        yield from _paths(getattr(value, "__dict__", None))
+
+
+@cache
+def _code() -> str:
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return fingerprint([content_digest(source) for source in sources])

@@ -1,0 +1,73 @@
+"""A job is what one worker does at a time: a training, a replay or a coupled run."""
+
+import errno
+import platform
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+from netsim.errors import InputError
+from netsim.study.trial import Trial
+
+Report = Callable[[float], None]
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_LIBRARIES = ["netsim", "torch", "numpy", "numba", "scipy", "scikit-learn", "networkx", "pyarrow"]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a job did not finish."""
+
+    error: str
+    details: str = ""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Failure":
+        return cls(f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error)))
+
+
+class WorkerLostError(Exception):
+    """The process that held a job has died."""
+
+
+Outcome = dict[str, Any] | Failure
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: Literal["training", "replay", "coupled"]
+    trial: Trial
+    recording: Path | None = None
+
+    def perform(self, folder: Path, report: Report, threads: int) -> Outcome:
+        """Fills `folder`, and returns the run's row.
+
+        Bad input and a full disk are raised, because no other job would fare better.
+        """
+        start = time.perf_counter()
+        try:
+            if self.kind == "training":
+                self.trial.record(folder, report, threads)
+                row = {}
+            else:
+                row = self.trial.simulate(folder, self.recording, report, threads)
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                raise
+            return Failure.of(error)
+        return {**row, "host_s": time.perf_counter() - start, "versions": versions()}
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Those of Python and of the libraries that shape a trace."""
+    installed = {library: metadata.version(library) for library in _LIBRARIES}
+    return {"python": platform.python_version()} | installed

@@ -1,0 +1,192 @@
+"""What a scenario asks for: the rows of its `runs` table, and the work that they still need."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from netsim.scenario.points import Experiment, columns, experiments
+from netsim.scenario.source import Source
+from netsim.scenario.sweep import Choice, describe
+from netsim.settings import fingerprint
+from netsim.study.runs import Run
+from netsim.study.store import Store
+from netsim.study.tuning import Tuning, Tunings
+from netsim.trace.tables import TABLES
+
+_RESERVED = {*TABLES["runs"].names, *TABLES["tuning"].names} - {"seed"}
+
+
+@dataclass(eq=False)
+class Row:
+    """One scheme at one sweep point."""
+
+    experiment: Experiment
+    tuning: Tuning | None
+    _runs: dict[int, Run] = field(default_factory=dict)
+
+    def run_with(self, candidate: int = 0) -> Run:
+        if candidate not in self._runs:
+            experiment = self.experiment
+            if self.tuning:
+                experiment = experiment.but(own=(*experiment.own, *self.tuning.points[candidate]))
+            self._runs[candidate] = Run(experiment)
+        return self._runs[candidate]
+
+    def run(self, winners: dict[Tuning, int]) -> Run | None:
+        """The row's run, or None while its tuning has no winner."""
+        if self.tuning is None:
+            return self.run_with()
+        return self.run_with(winners[self.tuning]) if self.tuning in winners else None
+
+
+@dataclass(frozen=True)
+class Work:
+    """How much is left to do."""
+
+    runs: int
+    cached: int
+    trainings: int
+    replays: int
+    coupled: int
+
+    @classmethod
+    def of(cls, runs: Sequence[Run], store: Store, unsettled: Sequence[Run] = ()) -> "Work":
+        """`unsettled` stand in for runs that await their tuning, so none of them is cached."""
+        missing = [run for run in runs if not store.finished(run.id)]
+        trainings = {run.recording_id for run in unsettled} | {
+            run.recording_id for run in missing if not store.recording(run.recording_id)
+        }
+        todo = {run.id: run.recording_id for run in [*missing, *unsettled]}
+        coupled = sum(recording is None for recording in todo.values())
+        total, cached = len(runs) + len(unsettled), len(runs) - len(missing)
+        return cls(total, cached, len(trainings - {None}), len(todo) - coupled, coupled)
+
+    def __str__(self) -> str:
+        parts = [count(self.trainings, "training"), count(self.replays, "replay")]
+        parts += [count(self.coupled, "coupled run")] * bool(self.coupled)
+        return f"{count(self.runs, 'run')}: {', '.join(parts)}, {self.cached:,} cached"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Plan:
+    """Every run of a scenario. Making one validates every sweep point."""
+
+    def __init__(self, source: Source) -> None:
+        self.name = source.name
+        self.rows: list[Row] = []
+        self.swept: dict[str, str | None] = {}
+        """The unit of each swept key."""
+        self.order: dict[str, dict[str, None]] = {"scheme": {}}
+        """The names in each column of text, in the scenario's order."""
+        tunings = Tunings()
+        seen: dict[tuple[Any, ...], Experiment] = {}
+        for experiment in experiments(source):
+            row = Row(experiment, tunings.of(experiment))
+            settled = row.run_with().experiment
+            labels = self._note_labels(settled, swept=len(experiment.own))
+            if (twin := seen.setdefault((settled.name, *labels), experiment)) is not experiment:
+                raise _repeated(experiment, twin, settled.name)
+            self.rows.append(row)
+
+    def _note_labels(self, experiment: Experiment, swept: int) -> list[tuple[str, Any]]:
+        self.order["scheme"][experiment.name] = None
+        labels = []
+        for column, choice in _columns(experiment, experiment.own[:swept]).items():
+            value, unit = experiment.label(choice)
+            self.swept[column] = self.swept.get(column) or unit
+            if isinstance(value, str):
+                self.order.setdefault(column, {})[value] = None
+            labels.append((column, value))
+        return labels
+
+    @cached_property
+    def id(self) -> str:
+        """Equal for two commands that would leave the same tables."""
+        runs = [(row.run_with().id, describe(row.experiment.choices)) for row in self.rows]
+        return fingerprint(runs, [run.id for run in candidates(self.rows)])
+
+    def winners(self, store: Store) -> dict[Tuning, int]:
+        """The best candidate of each tuning whose candidates have all been tried."""
+        outcomes = {t: [store.outcome(run.id) for run in t.candidates] for t in tunings(self.rows)}
+        return {
+            tuning: tuning.winner([row for row in rows if row])
+            for tuning, rows in outcomes.items()
+            if all(rows)
+        }
+
+    def check(self, rows: Sequence[Row], store: Store) -> list[str]:
+        """Raises InputError for whatever can be known before training; returns what to disclose."""
+        notes: dict[str, None] = {}
+        winners = self.winners(store)
+        runs = [*candidates(rows), *(row.run(winners) or row.run_with() for row in rows)]
+        for run in {run.id: run for run in runs}.values():
+            learned = store.finished(run.id) or store.recording(run.recording_id)
+            with run.locating():
+                notes |= dict.fromkeys(run.trial.check(data=not learned))
+            if run.recording_id is None:
+                notes[f"{run.experiment.name} runs coupled: {run.trial.why_coupled}"] = None
+        tried = {row.run_with().experiment.name: row.tuning for row in rows}
+        sizes = {name: len(tuning.points) if tuning else 0 for name, tuning in tried.items()}
+        if len(set(sizes.values())) > 1:
+            listed = ", ".join(f"{name} {size}" for name, size in sizes.items())
+            notes[f"the schemes are not tuned alike; candidates tried: {listed}"] = None
+        return list(notes)
+
+    def work(self, rows: Sequence[Row], store: Store) -> Work:
+        """What is left of `rows`, tuning aside."""
+        winners = self.winners(store)
+        runs = [(row, row.run(winners)) for row in rows]
+        unsettled = [row.run_with() for row, run in runs if run is None]
+        return Work.of([run for _, run in runs if run], store, unsettled)
+
+    def shard(self, number: int, shards: int) -> list[Row]:
+        """The rows of shard `number` (from 0). Rows that share a training stay together."""
+        groups: dict[str, list[Row]] = {}
+        for row in sorted(self.rows, key=lambda row: row.experiment.position):
+            run = row.run_with()
+            groups.setdefault(run.recording_id or run.id, []).append(row)
+        if len(groups) >= shards:
+            return [row for group in list(groups.values())[number::shards] for row in group]
+        rows = [row for group in groups.values() for row in group]
+        return rows[len(rows) * number // shards : len(rows) * (number + 1) // shards]
+
+
+def tunings(rows: Iterable[Row]) -> list[Tuning]:
+    return list(dict.fromkeys(row.tuning for row in rows if row.tuning))
+
+
+def candidates(rows: Iterable[Row]) -> list[Run]:
+    return [run for tuning in tunings(rows) for run in tuning.candidates]
+
+
+def labels(experiment: Experiment) -> dict[str, Any]:
+    """The experiment's swept and tuned values, by column."""
+    choices = _columns(experiment, experiment.own)
+    return {column: experiment.label(choice)[0] for column, choice in choices.items()}
+
+
+def _columns(experiment: Experiment, own: Iterable[Choice]) -> dict[str, Choice]:
+    for choice in experiment.point:
+        if choice.axis in _RESERVED or (choice.axis == "seed" and choice.named):
+            message = "is a column of the runs table, so it cannot name a set of cases"
+            sweep = experiment.source.tree.value["sweep"]
+            raise (sweep.get(choice.axis) or sweep).error(message, ("sweep", choice.axis))
+    shared = {choice.axis: choice for choice in experiment.choices}
+    sweep = experiment.source.tree.get("sweep")
+    return shared | columns(own, {*_RESERVED, *(sweep.value if sweep and sweep.is_block else ())})
+
+
+def _repeated(experiment: Experiment, twin: Experiment, name: str) -> Exception:
+    if experiment.position != twin.position:
+        message = f"two schemes are named {name!r}; give each a `name` of its own"
+        return experiment.scheme.error(message, ("schemes", experiment.position))
+    pairs = zip((*experiment.point, *experiment.own), (*twin.point, *twin.own), strict=True)
+    for choice, other in pairs:
+        if choice is not other and choice.assignments:
+            message = f"{choice.text} repeats {other.text}, which would count its runs twice"
+            return choice.assignments[0][1].error(message, ("sweep", choice.axis))
+    return experiment.scheme.error("a sweep repeats a value", ("sweep",))

@@ -1,0 +1,156 @@
+"""The cache of recordings and runs in `DIR/.netsim`, which several commands may share.
+
+An entry is a folder, filled in a command's scratch space and then renamed into place, so it is
+whole or absent whenever the command dies. Locks are the operating system's, and die with it.
+"""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+_RECORD = "entry.json"
+
+
+class Store:
+    """Reading needs no session and creates nothing."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder.absolute()
+        self.root = self.folder / ".netsim"
+        self._known: dict[tuple[str, str], dict[str, Any]] = {}
+        self._scratch, self._numbers = self.root / "work", count()
+
+    def path(self, shelf: str, name: str) -> Path:
+        """Where an entry lies. The shelves are `recordings`, `runs` and `failed`."""
+        return self.root / shelf / name
+
+    def entry(self, shelf: str, name: str) -> dict[str, Any] | None:
+        """An entry's `row` and the sizes of its `files`; None if it is absent or damaged."""
+        if (shelf, name) not in self._known:
+            folder = f"{self.root}/{shelf}/{name}"
+            try:
+                entry = json.loads(Path(folder, _RECORD).read_bytes())
+                # A power cut can leave a renamed folder whose files were never written out.
+                for file, size in entry["files"].items():
+                    if Path(folder, file).stat().st_size != size:
+                        return None
+            except (FileNotFoundError, NotADirectoryError, ValueError):
+                return None
+            self._known[shelf, name] = entry
+        return self._known[shelf, name]
+
+    def recording(self, name: str | None) -> Path | None:
+        return self.path("recordings", name) if name and self.entry("recordings", name) else None
+
+    def finished(self, run: str) -> bool:
+        return self.entry("runs", run) is not None
+
+    def outcome(self, run: str) -> dict[str, Any] | None:
+        """The row of a run that has finished, or else of its last failure."""
+        entry = self.entry("runs", run) or self.entry("failed", run)
+        return entry["row"] if entry else None
+
+    @cached_property
+    def lock(self) -> BaseFileLock:
+        """Held while the visible tables, or the list of sessions, change."""
+        return FileLock(self.root / "locks" / "folder")
+
+    def claim(self, name: str) -> BaseFileLock | None:
+        """The right to train `name`, until it is released; None if another command is at it."""
+        return _try_lock(self.root / "locks" / name)
+
+    @contextmanager
+    def session(self, plan: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Lets this command write. It first waits for those that run another scenario here."""
+        work = self.root / "work"
+        for shelf in ("work", "locks", "recordings", "runs", "failed"):
+            (self.root / shelf).mkdir(parents=True, exist_ok=True)
+        self._scratch = work / f"{plan}-{uuid.uuid4().hex}"
+        alive = FileLock(self._life(self._scratch))
+        while not alive.is_locked:
+            with self.lock:
+                others = [scratch for scratch in work.iterdir() if not self._clear_dead(scratch)]
+                rival = next((other for other in others if not other.name.startswith(plan)), None)
+                if rival is None:
+                    alive.acquire()
+                    self._scratch.mkdir()
+            if rival:
+                waiting()
+                with FileLock(self._life(rival)):
+                    pass
+        try:
+            yield
+        finally:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            alive.release()
+            self._life(self._scratch).unlink(missing_ok=True)
+
+    def _life(self, scratch: Path) -> Path:
+        """The file that a command keeps locked for as long as it uses `scratch`."""
+        return self.root / "locks" / scratch.name
+
+    def _clear_dead(self, scratch: Path) -> bool:
+        if not (lock := _try_lock(self._life(scratch))):
+            return False
+        shutil.rmtree(scratch, ignore_errors=True)
+        lock.release()
+        self._life(scratch).unlink(missing_ok=True)
+        return True
+
+    def scratch(self) -> Path:
+        """An unused path, on the file system of the output folder."""
+        return self._scratch / str(next(self._numbers))
+
+    def new_folder(self) -> Path:
+        (folder := self.scratch()).mkdir()
+        return folder
+
+    def commit(self, folder: Path, shelf: str, name: str, row: Mapping[str, Any]) -> None:
+        """Moves a filled scratch folder into the cache."""
+        files = {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
+        entry = json.dumps({"row": row, "files": files}, default=lambda scalar: scalar.item())
+        (folder / _RECORD).write_text(entry, encoding="utf-8")
+        target = self.path(shelf, name)
+        with suppress(OSError):
+            folder.rename(target)
+            return
+        with self.lock:
+            # Another command may have done the same work meanwhile, with the same result.
+            if not self.entry(shelf, name):
+                self._remove(target)
+                folder.rename(target)
+        shutil.rmtree(folder, ignore_errors=True)
+
+    def forget_failure(self, run: str) -> None:
+        self._known.pop(("failed", run), None)
+        self._remove(self.path("failed", run))
+
+    def _remove(self, folder: Path) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder.rename(self.scratch()))
+
+
+def _try_lock(path: Path) -> BaseFileLock | None:
+    lock = FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        return None
+    return lock
+
+
+def link(source: Path, target: Path) -> None:
+    """Gives a file a second name, or copies it where the file system has no hard links."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)

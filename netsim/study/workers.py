@@ -1,0 +1,150 @@
+"""Where jobs are done: in this process, or in processes of this computer.
+
+The standard pools fit badly. They import the user's script again, which needs a `__main__` guard
+and fails in a notebook; one death breaks the whole pool; and they outlive a parent that is killed.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+import cloudpickle
+
+from netsim.study.jobs import Failure, Job, Outcome, Report, WorkerLostError
+
+# Ctrl-C reaches every process of the terminal, but only the parent should answer it.
+_START = """
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from netsim.study.workers import serve
+serve()
+"""
+
+
+class Workers:
+    """This process, one job at a time."""
+
+    def size(self) -> int:
+        """How many jobs may be under way at once."""
+        return 1
+
+    def submit(self, job: Job, folder: Path, report: Report, threads: int) -> Future[Outcome]:
+        future: Future[Outcome] = Future()
+        try:
+            future.set_result(job.perform(folder, report, threads))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        """Ends the jobs that are under way."""
+
+
+class LocalWorkers(Workers):
+    """Up to `size` processes, each started when it is first needed."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._processes: list[_Process] = []
+        self._threads = ThreadPoolExecutor(size)
+
+    def size(self) -> int:
+        return self._size
+
+    def submit(self, job: Job, folder: Path, report: Report, threads: int) -> Future[Outcome]:
+        self._processes = [process for process in self._processes if not process.ended]
+        if not (idle := [process for process in self._processes if not process.busy]):
+            idle = [_Process()]
+            self._processes += idle
+        # One that has done this kind of job has already loaded torch, or the compiled network.
+        process = max(idle, key=lambda process: job.kind in process.kinds)
+        process.busy = True
+        process.kinds.add(job.kind)
+        request = cloudpickle.dumps((job, folder, threads))
+        return self._threads.submit(process.perform, request, report)
+
+    def close(self) -> None:
+        for process in self._processes:
+            process.child.kill()
+        self._threads.shutdown()
+        for process in self._processes:
+            process.end()
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.busy = self.ended = False
+        self.kinds: set[str] = set()
+        paths = os.pathsep.join(str(Path(path).absolute()) for path in sys.path)
+        self.child: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": paths},
+        )
+
+    def perform(self, request: bytes, report: Report) -> Outcome:
+        try:
+            _send(self.child.stdin, request)
+            while isinstance(reply := pickle.load(self.child.stdout), float):
+                report(reply)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise WorkerLostError(f"exit status {self.end()}") from None
+        self.busy = False
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def end(self) -> int:
+        self.ended = True
+        self.child.kill()
+        for pipe in (self.child.stdin, self.child.stdout):
+            with suppress(OSError):
+                pipe.close()
+        return self.child.wait()
+
+
+def _send(pipe: IO[bytes], message: Any) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def serve() -> None:
+    """A worker's life: do the jobs that arrive on standard input, until the parent is gone."""
+    incoming, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # The user's code may print, or ask for input, without garbling the conversation.
+    os.dup2(2, 1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                requests.put(pickle.load(incoming))
+        os._exit(0)
+
+    def reply(message: Any) -> None:
+        sys.stdout.flush()
+        try:
+            _send(replies, message)
+        except OSError:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        try:
+            job, folder, threads = pickle.loads(requests.get())
+        except Exception as error:
+            reply(Failure.of(error))
+            continue
+        try:
+            reply(job.perform(folder, lambda share: reply(float(share)), threads))
+        except Exception as error:
+            reply(error)
