@@ -1,14 +1,17 @@
 """What the columns of a trace are called, and how their values read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from netsim.errors import InputError, suggest
-from netsim.units import readable
+from netsim.units import magnitude, readable
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Quantity:
     label: str
     unit: str | None = None
     higher_is_better: bool = False
+    exact: bool = False
+    """Whether values need more than three figures to be told apart."""
 
     def text(self, value: Any) -> str:
         if pd.isna(value):
@@ -25,11 +30,28 @@ class Quantity:
         if isinstance(value, bool) or not isinstance(value, Real):
             return str(value)
         number = float(value)
+        if self.exact:
+            return f"{number:.15g} {self.unit or ''}".strip()
         if self.unit == "%":
             return f"{number:.1%}"
         if self.unit is None:
             return f"{number:.0f}" if abs(number) >= 1000 else f"{number:.3g}"
         return f"{number:.3g} dB" if self.unit == "dB" else readable(number, self.unit)
+
+    def match(self, wanted: Any, present: Sequence[Any]) -> Any:
+        """The value in `present` that `wanted` means: itself, "1 Mbps", or what `text` prints."""
+        if wanted in present:
+            return wanted
+        typed = wanted
+        if self.unit and isinstance(wanted, str):
+            with suppress(ValueError):
+                typed = magnitude(wanted, self.unit)
+        found = [value for value in present if value == typed]
+        found = found or [value for value in present if self.text(value) == self.text(typed)]
+        if len(found) != 1:
+            hint = ", ".join(map(self.text, present))
+            raise InputError(f"no run has {self.label} {wanted!r}; expected one of: {hint}")
+        return found[0]
 
 
 SCORES = {
@@ -89,3 +111,22 @@ def describe(point: Mapping[str, Any], keys: Mapping[str, Quantity]) -> str:
     """A sweep point in words, such as "capacity 1 Mbit/s, topology ring"."""
     given = [(keys[key], point[key]) for key in keys if key in point and not pd.isna(point[key])]
     return ", ".join(f"{key.label} {key.text(value)}" for key, value in given)
+
+
+def is_numeric(values: pd.Series) -> bool:
+    return is_numeric_dtype(values) and not is_bool_dtype(values)
+
+
+def is_geometric(values: Any) -> bool:
+    """Whether `values` are spread more evenly on a logarithmic axis than on a linear one."""
+    values = np.unique(np.asarray(values, float))
+    values = values[np.isfinite(values)]
+    if len(values) < 2 or values[0] <= 0 or values[-1] < 8 * values[0]:
+        return False
+    linear, logarithmic = np.diff(values), np.diff(np.log(values))
+    return bool(logarithmic.max() / logarithmic.sum() <= linear.max() / linear.sum())
+
+
+def node_order(node: str) -> tuple[bool, int, str]:
+    """A sort key that puts named nodes first, and node 2 before node 10."""
+    return node.isdigit(), len(node) if node.isdigit() else 0, node

@@ -3,25 +3,22 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from netsim.errors import InputError
-from netsim.results.intervals import mean_interval
-from netsim.results.quantities import (
-    COSTS,
-    QUANTITIES,
-    SCORES,
-    TO_TARGET,
-    Quantity,
-    pick,
-    short_key,
-)
+from netsim.errors import InputError, suggest
+from netsim.results import answer, ranking, summary, tables
+from netsim.results.quantities import COST_OF, SCORES, Quantity, describe, pick, short_key
 from netsim.trace.tables import FORMAT_VERSION, TABLES
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def load(folder: str | Path) -> "Results":
@@ -38,15 +35,8 @@ def load(folder: str | Path) -> "Results":
     runs = _read(folder / "runs").to_pandas() if (folder / "runs").exists() else pd.DataFrame()
     if runs.empty:
         raise InputError("no run has finished here yet", place=str(folder))
-
-    def rank(column: pd.Series) -> pd.Series:
-        order = about.get("order", {}).get(column.name)
-        return column if order is None else column.map({name: i for i, name in enumerate(order)})
-
-    points = [key for key in about["swept"] if not _is_seed(key)]
-    seeds = [key for key in about["swept"] if _is_seed(key)]
-    runs = runs.sort_values([*points, "scheme", *seeds, "run"], key=rank, ignore_index=True)
-    return Results(folder, about, runs)
+    results = Results(folder, about, runs)
+    return replace(results, runs=results.in_order(runs))
 
 
 def _read(source: Any, schema: pa.Schema | None = None, columns: Any = None) -> pa.Table:
@@ -81,11 +71,15 @@ class Results:
     def schemes(self) -> list[str]:
         return list(self.runs["scheme"].unique())
 
-    @property
+    @cached_property
     def keys(self) -> dict[str, Quantity]:
         """The swept keys that make up a sweep point: all but the seeds."""
         swept = {key: unit for key, unit in self.about["swept"].items() if not _is_seed(key)}
-        return {key: Quantity(short_key(key, swept), unit) for key, unit in swept.items()}
+        keys = {}
+        for key, unit in swept.items():
+            brief, values = Quantity(short_key(key, swept), unit), self.runs[key].unique()
+            keys[key] = replace(brief, exact=len(set(map(brief.text, values))) < len(values))
+        return keys
 
     @property
     def seeds(self) -> list[str]:
@@ -114,9 +108,22 @@ class Results:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *TABLES]
 
+    def in_order(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """`runs` by sweep point, scheme and seed: numbers rising, names in scenario order."""
+
+        def rank(column: pd.Series) -> pd.Series:
+            order = self.about["order"].get(column.name)
+            return column.map({name: i for i, name in enumerate(order)}) if order else column
+
+        by = [*self.keys, "scheme", *self.seeds, "run"]
+        return runs.sort_values(by, key=rank, ignore_index=True)
+
     def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """A table, or only some of its columns, with each run's scheme, seed and swept keys."""
         name = pick(name, TABLES, "a table")
+        if name == "tuning":
+            tried = _read(self.folder / name).to_pandas()
+            return tried[tried["tuning"].isin(self.runs["tuning"])][list(columns or tried)]
         labels = ["run", "scheme", *self.seeds, *self.keys]
         known = list(self.runs) if name == "runs" else TABLES[name].names
         wanted = [pick(column, [*labels, *known], f"in {name}") for column in columns or known]
@@ -131,8 +138,74 @@ class Results:
         files = [self.folder / name / f"{run}.parquet" for run in runs]
         return _read([str(file) for file in files if file.exists()], TABLES[name], list(columns))
 
-    def _with(self, runs: pd.DataFrame) -> Self:
+    def where(self, values: Mapping[str, Any] | None = None, **more: Any) -> Self:
+        """Only some runs: `where(scheme=["inl", "fl"], capacity="1 Mbps")`.
+
+        A scheme that a per-scheme key does not apply to is kept at every value of that key.
+        """
+        runs = self.runs
+        for name, wanted in {**(values or {}), **more}.items():
+            key = pick(name, ["scheme", *self.seeds, *self.keys], "a swept key")
+            present, quantity = self.runs[key].dropna().unique(), self.keys.get(key, Quantity(key))
+            listed = np.atleast_1d(np.array(wanted, object))
+            chosen = [quantity.match(value, list(present)) for value in listed]
+            runs = runs[runs[key].isin(chosen) | summary.not_applicable(self.runs, key)[runs.index]]
+        if runs.empty:
+            raise InputError("no run has all of these values")
         return replace(self, runs=runs.reset_index(drop=True))
+
+    def find(self, run: str | None = None) -> pd.DataFrame:
+        """The runs of the scheme called `run`, or whose hash starts with it; by default, all.
+
+        Of several seeds only the first is given, and runs that left no trace are not.
+        """
+        found = self.runs
+        if run is not None:
+            named = found["scheme"] == run
+            found = found[named if named.any() else found["run"].str.startswith(run)]
+        if found.empty:
+            hint = suggest(run, self.schemes)
+            raise InputError(f"{run!r} is neither the start of a run's hash nor a scheme; {hint}")
+        if found["time_s"].isna().all():
+            raise InputError(f"run {found['run'].iloc[0]} failed: {found['error'].iloc[0]}")
+        return found.dropna(subset="time_s").drop_duplicates(["scheme", *self.keys])
+
+    def one(self, run: str | None = None) -> pd.Series:
+        """The row of the one run that `find` gives."""
+        found = self.find(run)
+        if len(found) > 1:
+            rows = found.head(3).iterrows()
+            examples = "; ".join(f"{row['run'][:8]} ({self.title(row)})" for _, row in rows)
+            raise InputError(f"several runs match; name one by its hash, such as {examples}")
+        return found.iloc[0]
+
+    def title(self, run: pd.Series) -> str:
+        """A run in words, such as "inl, capacity 1 Mbit/s, seed 0"."""
+        keys = self.keys | {seed: Quantity(seed) for seed in self.seeds}
+        return ", ".join(filter(None, [run["scheme"], describe(run, keys)]))
+
+    def with_target(self, value: float, metric: str | None = None) -> Self:
+        """These results as if the scenario had set another target."""
+        scored = [name for name in SCORES if self.runs[name].notna().any()]
+        metric = pick(metric or self.score or "accuracy", scored, "a score of these runs")
+        if SCORES[metric].unit == "%" and not 0 <= value <= 1:
+            raise InputError(f"found the target {value}, expected a share such as 0.85")
+        columns = ["run", metric, *COST_OF.values()]
+        metrics = self.read("metrics", self.runs["run"], columns).to_pandas()
+        sign = 1 if SCORES[metric].higher_is_better else -1
+        first = metrics[sign * metrics[metric] >= sign * value].drop_duplicates("run")
+        first = first.set_index("run").reindex(self.runs["run"])
+        costs = {name: first[cost].to_numpy(float) for name, cost in COST_OF.items()}
+        runs = self.runs.assign(target_metric=metric, target_value=float(value), **costs)
+        return replace(self, runs=runs)
+
+    def time_to(self, value: float | None = None, metric: str | None = None) -> pd.DataFrame:
+        """One row per run: whether it `reached` the target, and the time, bits and energy to it."""
+        if value is None and (metric or not self.has_target):
+            raise InputError("no target is set on this score; give one, as in time_to(0.85)")
+        results = self if value is None else self.with_target(value, metric)
+        table = results.table("runs", ["status", *COST_OF])
+        return table.assign(reached=table["time_to_target_s"].notna())
 
     def summary(self) -> pd.DataFrame:
         """One row per sweep point and scheme: means over seeds, and `<column>_ci` beside each.
@@ -140,21 +213,58 @@ class Results:
         `_ci` is the half-width of the 95% t-interval. `runs`, `reached`, `diverged` and `failed`
         count runs. A mean is null unless every run has the value.
         """
-        runs, by = self.runs.copy(), [*self.keys, "scheme"]
-        columns = [name for name in QUANTITIES if runs[name].notna().any()]
-        if self.has_target:
-            columns = list(dict.fromkeys([*columns, *TO_TARGET]))
-        # The last scoring of a run that broke off is not comparable with those of whole runs.
-        final = [*SCORES, *COSTS]
-        runs[final] = runs[final].where(runs["status"] == "ok", axis=0)
-        mean, half = mean_interval(runs, by, self.seeds, columns)
-        counts = runs[by].assign(
-            runs=1,
-            reached=runs["time_to_target_s"].notna(),
-            diverged=runs["status"] == "diverged",
-            failed=runs["status"] == "failed",
-        )
-        summary = counts.groupby(by, dropna=False, sort=False, as_index=False).sum()
-        for name in columns:
-            summary[name], summary[f"{name}_ci"] = mean[name].to_numpy(), half[name].to_numpy()
-        return summary
+        return summary.summarize(self)
+
+    def winners(self, by: str | None = None) -> pd.DataFrame:
+        """One row per sweep point: the best scheme `by` a column, how surely, and its lead."""
+        return ranking.winners(self, by)
+
+    def crossovers(self, key: str | None = None, by: str | None = None) -> pd.DataFrame:
+        """The values of a numeric swept `key` at which one winner gives way to another."""
+        return ranking.crossovers(self, key, by)
+
+    def answer(self, by: str | None = None) -> list[str]:
+        """Which scheme wins, where, and by how much, in sentences."""
+        return answer.overall(self, by)
+
+    def to_csv(self, path: str | Path | None = None) -> str:
+        """The summary as CSV, in SI units; also written to `path`, if given."""
+        return tables.save(tables.csv(self), path)
+
+    def to_latex(self, path: str | Path | None = None) -> str:
+        """The comparison as a booktabs tabular; also written to `path`, if given."""
+        return tables.save(tables.latex(self), path)
+
+    def plot(self, x: str | None = None, y: str | None = None) -> "Figure":
+        """A score against time, bits or energy; or a column of the summary against a swept key."""
+        from netsim.results.figures.lines import plot
+
+        return plot(self, x, y)
+
+    def plot_winners(
+        self, x: str | None = None, y: str | None = None, by: str | None = None
+    ) -> "Figure":
+        """The winner at each value of two swept keys, and the crossovers along the first."""
+        from netsim.results.figures.winners import plot
+
+        return plot(self, x, y, by)
+
+    def plot_network(self, run: str | None = None) -> "Figure":
+        """One run's network, each link coloured by the share of the time that it was busy."""
+        from netsim.results.figures.network import plot
+
+        return plot(self, run)
+
+    def plot_timeline(
+        self, run: str | None = None, start_s: float = 0.0, end_s: float | None = None
+    ) -> "Figure":
+        """What each node of one run did between two times; by default, in the first two rounds."""
+        from netsim.results.figures.timeline import plot
+
+        return plot(self, run, start_s, end_s)
+
+    def __repr__(self) -> str:
+        return f"<Results {self.name!r}: {len(self.runs)} runs in {self.folder}>"
+
+    def _repr_html_(self) -> str:
+        return tables.html(self)

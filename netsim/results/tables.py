@@ -1,10 +1,14 @@
 """The comparison of schemes as a table of text, for a terminal, a page or a paper."""
 
 from collections.abc import Mapping
+from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from netsim.errors import InputError
+from netsim.results.answer import overall, target_text
 from netsim.results.intervals import CONFIDENCE
 from netsim.results.quantities import QUANTITIES, TO_TARGET, describe
 
@@ -13,6 +17,15 @@ if TYPE_CHECKING:
 
 _MATERIAL_GAP = 0.02
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
+
+_LATEX = str.maketrans(
+    {char: f"\\{char}" for char in "&%$#_{}"}
+    # Braces keep a name that starts a row from being read as an argument of the line break.
+    | {char: f"{{{char}}}" for char in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
+    | {"±": r"$\pm$", "µ": r"$\mu$"}
+)
 
 
 def readable_summary(results: "Results") -> pd.DataFrame:
@@ -30,15 +43,6 @@ def readable_summary(results: "Results") -> pd.DataFrame:
     return pd.DataFrame(cells, points, ["scheme", *(QUANTITIES[name].label for name in columns)])
 
 
-def target_text(results: "Results") -> str:
-    """The target in words, such as "85.0% accuracy"."""
-    targets = results.runs[["target_metric", "target_value"]].dropna().drop_duplicates()
-    if len(targets) != 1:
-        return "the target"
-    metric, value = targets.iloc[0]
-    return f"{QUANTITIES[metric].text(value)} {QUANTITIES[metric].label}"
-
-
 def footnote(results: "Results") -> str:
     """What a reader must know to read the table."""
     counts = results.runs.groupby([*results.keys, "scheme"], dropna=False).size()
@@ -46,6 +50,52 @@ def footnote(results: "Results") -> str:
     note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval." if seeds != "1" else "One seed."
     target = target_text(results)
     return note if target == "the target" else f"Target: {target}. {note}"
+
+
+def csv(results: "Results") -> str:
+    def as_text(value: Any) -> Any:
+        # A spreadsheet would run a name such as "=1+1" as a formula.
+        risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if risky else value
+
+    return results.summary().map(as_text).to_csv(index=False, lineterminator="\n")
+
+
+def latex(results: "Results") -> str:
+    cells = readable_summary(results)
+    width = len(cells.columns)
+
+    def line(texts: Any) -> str:
+        return " & ".join(text.translate(_LATEX) for text in texts) + r" \\"
+
+    lines = [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\toprule", line(cells.columns)]
+    for point, rows in cells.groupby(level=0, sort=False):
+        heading = rf"\multicolumn{{{width}}}{{l}}{{\emph{{{point.translate(_LATEX)}}}}} \\"
+        lines += [r"\midrule", *[heading] * bool(point), *map(line, rows.to_numpy())]
+    note = footnote(results).translate(_LATEX)
+    lines += [r"\bottomrule", rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {note}}}"]
+    return "\n".join([*lines, r"\end{tabular}", ""])
+
+
+def html(results: "Results") -> str:
+    """The answer and the table, for a notebook."""
+    cells = readable_summary(results).set_index("scheme", append=bool(results.keys))
+    sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in overall(results))
+    # These classes keep MathJax away from names with dollar signs.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(results.name)}</h4>{sentences}'
+        f"{cells.to_html(max_rows=60, border=0)}<p>{escape(footnote(results))}</p></div>"
+    )
+
+
+def save(text: str, path: str | Path | None) -> str:
+    """Write `text` to `path`, if there is one, and give it back."""
+    if path is not None:
+        try:
+            Path(path).write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot be written: {error.strerror}", place=str(path)) from None
+    return text
 
 
 def _columns(results: "Results", summary: pd.DataFrame) -> list[str]:

@@ -27,4 +27,4 @@ def comparison(results: Results) -> RenderableType:
         for row in rows.itertuples(index=False):
             table.add_row(*map(Text, row))
         parts += [Text(point, style="bold")] * bool(point) + [table, Text()]
-    return Group(*parts, Text(footnote(results), style="dim"))
+    return Group(*parts, Text(footnote(results), style="dim"), *map(Text, results.answer()))

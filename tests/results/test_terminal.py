@@ -1,14 +1,5 @@
-from rich.console import Console
-
 from netsim.results import comparison
-from tests.results.traces import CAPACITY, learning, write
-
-
-def printed(renderable, width=80):
-    console = Console(width=width, color_system=None)
-    with console.capture() as capture:
-        console.print(renderable)
-    return capture.get()
+from tests.results.traces import CAPACITY, learning, printed, write
 
 
 def line_of(text, scheme):
@@ -18,7 +9,7 @@ def line_of(text, scheme):
 def test_one_run_reads_in_plain_units(tmp_path):
     text = printed(comparison(write(tmp_path, [learning("inl", 0.25)])))
     assert line_of(text, "inl") == "inl 90.0% 500 ms 500 ms 2 Mbit 4 J"
-    assert "Target: 80.0% accuracy. One seed." in text
+    assert "Target: 80% accuracy. One seed." in text
 
 
 def test_missed_targets_and_broken_runs_are_shown_as_such(tmp_path):

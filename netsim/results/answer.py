@@ -1,0 +1,158 @@
+"""The ranking in sentences: which scheme wins, where, and by how much."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from netsim.results.intervals import CONFIDENCE
+from netsim.results.quantities import QUANTITIES, SCORES, TO_TARGET, describe, is_numeric
+from netsim.results.ranking import split, varying, winners
+from netsim.results.summary import criterion
+
+if TYPE_CHECKING:
+    from netsim.results.results import Results
+
+_LONGEST_PLACE = 120
+_BEST_AT = {
+    "time_to_target_s": "reaches {} soonest",
+    "bits_to_target": "reaches {} with the fewest bits",
+    "energy_to_target_j": "reaches {} with the least energy",
+    "time_s": "finishes soonest",
+}
+
+
+def target_text(results: "Results") -> str:
+    """The target in words, such as "85% accuracy"."""
+    targets = results.runs[["target_metric", "target_value"]].dropna().drop_duplicates()
+    if len(targets) != 1:
+        return "the target"
+    metric, value = targets.iloc[0]
+    score = QUANTITIES[metric]
+    return f"{100 * value:.6g}% {score.label}" if score.unit == "%" else f"{score.label} {value:g}"
+
+
+def overall(results: "Results", by: str | None = None) -> list[str]:
+    """A sentence for each scheme that wins somewhere, then the points that have no winner."""
+    done, planned = results.about["runs"], results.about["planned"]
+    warning = f"The sweep is unfinished ({done} of {planned} runs), so a rival may be missing."
+    sentences = _sentences(results, criterion(results, by)) if len(results.schemes) > 1 else []
+    return [warning] * (done < planned) + sentences
+
+
+def _sentences(results: "Results", by: str) -> list[str]:
+    target = target_text(results)
+    verdicts = winners(results, by)
+    if len(verdicts) == 1:
+        return [at_point(verdicts.iloc[0], by, target)]
+
+    def places(chosen: pd.Series) -> str:
+        if chosen.all():
+            return f"at all {len(chosen)} sweep points"
+        count = f"at {chosen.sum()} of {len(chosen)} sweep points"
+        place = "; ".join(_regions(results, verdicts.assign(chosen=chosen)))
+        if len(place) > _LONGEST_PLACE:
+            place = _hull(results, verdicts, chosen)
+        return f"{count} ({place})" if place else count
+
+    sentences = []
+    for scheme in verdicts["winner"].value_counts().index:
+        won = verdicts["winner"] == scheme
+        sentence = f"{scheme} {_best_at(by, target)} {places(won)}"
+        if len(margins := verdicts["margin"][won].dropna()):
+            ends = dict.fromkeys(margin_text(end, by) for end in (margins.min(), margins.max()))
+            sentence += f", ahead of the runner-up by {' to '.join(ends)}"
+        if alone := won.sum() - len(margins):
+            sentence += f"; at {alone} of them no other scheme {_finishes(by, 'it')}"
+        sentences.append(f"{sentence}.")
+    if (tie := verdicts["verdict"] == "tie").any():
+        sentences.append(f"It is too close to call {places(tie)}.")
+    if (none := verdicts["verdict"] == "none").any():
+        sentences.append(f"No scheme {_finishes(by, target)} in every seed {places(none)}.")
+    if (verdicts["verdict"] == "lead").any():
+        sentences.append("With one seed, a lead may be chance.")
+    return sentences
+
+
+def at_point(row: Mapping[str, Any], by: str, target: str) -> str:
+    """One row of `winners` in words."""
+    if row["verdict"] == "none":
+        return f"No scheme {_finishes(by, target)} in every seed."
+    value = QUANTITIES[by].text(row["value"])
+    if row["verdict"] == "tie":
+        return (
+            f"Too close to call: {row['best']} {_best_at(by, target)} on average ({value}), but "
+            f"cannot be told from {_listed(row['tied'], 'or')}."
+        )
+    if pd.isna(row["runner_up"]):
+        return f"Only {row['best']} {_finishes(by, target)} ({value})."
+    floor = "at least " * (row["runner_up"] in row["missed"])
+    lead = f"ahead of {row['runner_up']} by {floor}{margin_text(row['margin'], by)}"
+    if row["verdict"] == "lead":
+        lead += " (one seed, so this may be chance)"
+    elif np.isfinite(row["margin"]):
+        low, high = (margin_text(row[end], by) for end in ("margin_low", "margin_high"))
+        lead += f" ({CONFIDENCE:.0%} interval {low} to {high})"
+    return f"{row['best']} {_best_at(by, target)} ({value}), {lead}."
+
+
+def margin_text(margin: float, by: str) -> str:
+    """A lead: a difference of scores, or a ratio of costs."""
+    if by in SCORES:
+        return f"{100 * margin:.2g} points" if SCORES[by].unit == "%" else f"{margin:.3g}"
+    digits = 0 if margin >= 10 else 1 if margin >= 1.1 else 2
+    return (f"{margin:.{digits}f}" if margin < 1e50 else "∞") + "\N{MULTIPLICATION SIGN}"
+
+
+def _best_at(by: str, target: str) -> str:
+    extreme = "highest" if QUANTITIES[by].higher_is_better else "lowest"
+    return _BEST_AT.get(by, f"ends with the {extreme} {QUANTITIES[by].label}").format(target)
+
+
+def _finishes(by: str, target: str) -> str:
+    return f"reaches {target}" if by in TO_TARGET else "has a result"
+
+
+def _listed(names: Sequence[str], joiner: str) -> str:
+    return f" {joiner} ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _hull(results: "Results", verdicts: pd.DataFrame, chosen: pd.Series) -> str:
+    """What the chosen points have in common, when they are too scattered to list."""
+    limits = []
+    for name in varying(results):
+        key, values = results.keys[name], verdicts[name]
+        texts = [key.text(value) for value in values[chosen].unique()]
+        if is_numeric(values) and len(texts) > 1:
+            low, high = values[chosen].min(), values[chosen].max()
+            if (low, high) != (values.min(), values.max()):
+                limits.append(f"{key.label} between {key.text(low)} and {key.text(high)}")
+        elif len(texts) < values.nunique():
+            limits.append(f"{key.label} {_listed(texts, 'or')}")
+    return f"all with {', '.join(limits)}" if limits else ""
+
+
+def _regions(results: "Results", verdicts: pd.DataFrame) -> list[str]:
+    """The chosen points as stretches of the main swept key, merged over the other keys' values."""
+    main, *others = varying(results)
+    key, numeric = results.keys[main], is_numeric(verdicts[main].dropna())
+    where: dict[str, list[str]] = {}
+    slices = list(split(verdicts, others))
+    for point, rows in slices:
+        stretches = []
+        for chosen, run in groupby(rows[[main, "chosen"]].to_numpy(), key=lambda row: row[1]):
+            texts = [key.text(value) for value, _ in run]
+            if chosen:
+                stretches += [f"{texts[0]} to {texts[-1]}"] if numeric and texts[1:] else texts
+        if stretches:
+            place = f"{key.label} {_listed(stretches, 'and')}"
+            where.setdefault(place, []).append(describe(point, results.keys))
+    # With one other key, its name is said once: "with topology star or ring".
+    prefix = f"{results.keys[others[0]].label} " if len(others) == 1 else ""
+    where = {place: [p.removeprefix(prefix) for p in points] for place, points in where.items()}
+    return [
+        place if len(points) == len(slices) else f"{place} with {prefix}{_listed(points, 'or')}"
+        for place, points in where.items()
+    ]

@@ -1,0 +1,158 @@
+"""What the line charts show, whether matplotlib or the report draws them."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from netsim.results.intervals import mean_interval
+from netsim.results.quantities import (
+    COSTS,
+    QUANTITIES,
+    SCORES,
+    TO_TARGET,
+    Quantity,
+    describe,
+    is_geometric,
+    is_numeric,
+)
+from netsim.results.ranking import split, varying
+from netsim.results.summary import entries, outcomes, standings
+
+if TYPE_CHECKING:
+    from netsim.results.results import Results
+
+# Okabe and Ito's palette, then two of Paul Tol's: colour-blind readers can tell them apart.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933"]
+_MOST_POINTS = 200
+
+
+@dataclass(frozen=True)
+class Line:
+    """One scheme's mean over seeds, and the half-width of its interval."""
+
+    scheme: str
+    x: np.ndarray
+    y: np.ndarray
+    half: np.ndarray
+    floors: tuple[tuple[Any, float, str], ...] = ()
+    """(x, least possible mean, "3/5") wherever only some seeds have a value."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The lines at one combination of the swept keys that are not on an axis."""
+
+    title: str
+    lines: list[Line]
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    x: Quantity
+    y: Quantity
+    log_x: bool
+    log_y: bool
+    panels: list[Panel]
+    categories: list[str] | None = None
+    """The names at x = 0, 1, ..., if the swept key is not a number."""
+
+
+def style_of(results: "Results") -> dict[str, int]:
+    """Each scheme's place in the scenario, so that it looks the same in every figure."""
+    names = dict.fromkeys([*results.about["order"].get("scheme", []), *results.schemes])
+    return {name: number for number, name in enumerate(names)}
+
+
+def colour(style: int) -> str:
+    return _COLOURS[style % len(_COLOURS)]
+
+
+def is_dark(shade: str) -> bool:
+    """Whether white text reads better than black on a colour such as "#0072B2"."""
+    red, green, blue = bytes.fromhex(shade[1:])
+    return 0.299 * red + 0.587 * green + 0.114 * blue < 125
+
+
+def learning_curves(results: "Results", cost: str, score: str) -> Chart:
+    """A score against a cost: at each cost, the mean over seeds of the score that it had bought.
+
+    A run that has ended keeps its last score. One that broke off has none, and ends the line. A
+    scheme that spends nothing is one point at zero.
+    """
+    runs, others = entries(results), varying(results)
+    metrics = results.read("metrics", results.runs["run"], ["run", cost, score]).to_pandas()
+    metrics = metrics.dropna()
+    spent, scores = metrics[cost].to_numpy(float), metrics[score].to_numpy(float)
+    rows_of = metrics.groupby("run").indices
+    runs["line"] = runs.groupby([*others, "scheme"], dropna=False, sort=False).ngroup()
+
+    samples = []
+    for _, seeds in runs.groupby("line")[["run", "status"]]:
+        traces = [rows_of.get(run, np.array([], int)) for run in seeds["run"]]
+        grid = _grid(spent[np.concatenate(traces)])
+        for entry, status, rows in zip(seeds.index, seeds["status"], traces, strict=True):
+            values, after = np.full(len(grid), np.nan), None if status == "ok" else np.nan
+            if len(rows):
+                values = np.interp(grid, spent[rows], scores[rows], right=after)
+            samples.append(np.column_stack([np.full(len(grid), entry), grid, values]))
+    entry, x, y = np.concatenate(samples).T
+    frame = runs[["line", *results.seeds]].iloc[entry.astype(int)].assign(x=x, y=y)
+    mean, half = mean_interval(frame.reset_index(), ["line", "x"], results.seeds, ["y"])
+    curves = mean.assign(half=half["y"]).dropna(subset="y").reset_index()
+    points, values = curves.groupby("line").indices, curves[["x", "y", "half"]].to_numpy()
+
+    panels = []
+    for point, rows in split(runs, others):
+        schemes = dict(zip(rows["scheme"], rows["line"], strict=True))
+        lines = [Line(name, *values[points.get(line, [])].T) for name, line in schemes.items()]
+        targets = rows["target_value"][rows["target_metric"] == score].unique()
+        target = float(targets[0]) if len(targets) == 1 else None
+        panels.append(Panel(describe(point, results.keys), lines, target))
+    ends = results.runs[cost][results.runs[cost] > 0]
+    logarithmic = len(ends) > 0 and bool(ends.max() > 5 * ends.min())
+    return Chart(COSTS[cost], SCORES[score], logarithmic, False, panels)
+
+
+def against_key(results: "Results", key: str, name: str) -> Chart:
+    """A column of the summary against a swept key."""
+    table, categories = standings(results, outcomes(results, name)), None
+    if is_numeric(table[key]) and table[key].notna().all():
+        table["x"] = table[key].astype(float)
+    else:
+        table["x"], cases = pd.factorize(table[key], use_na_sentinel=False)
+        categories = [results.keys[key].text(case) for case in cases]
+    panels = []
+    for point, rows in split(table, [other for other in varying(results) if other != key]):
+        lines = []
+        for scheme, means in rows.groupby("scheme", sort=False):
+            partial = means[means["value"].isna() & (means["have"] > 0)].dropna(subset="best")
+            floors = [(r.x, r.best, f"{r.have}/{r.runs}") for r in partial.itertuples()]
+            x, y, half = means[["x", "value", "ci"]].to_numpy().T
+            lines.append(Line(scheme, x, y, half, tuple(floors)))
+        panels.append(Panel(describe(point, results.keys), lines))
+    values = table["value"][table["value"] > 0]
+    log_y = name not in SCORES and len(values) > 0 and bool(values.max() > 10 * values.min())
+    log_x = is_geometric(table["x"])
+    return Chart(results.keys[key], QUANTITIES[name], log_x, log_y, panels, categories)
+
+
+def remark(chart: Chart, lines: list[Line]) -> str:
+    """Why a scheme's lines do not show as the others' do, for the legend; mostly nothing."""
+    if all(np.isnan(line.y).all() and not line.floors for line in lines):
+        return "not reached" if chart.y in TO_TARGET.values() else "no result"
+    if chart.x in COSTS.values() and not any(line.x.any() for line in lines):
+        return f"no {chart.x.label}"
+    if chart.log_y and not any((line.y > 0).any() or line.floors for line in lines):
+        return "zero"
+    return ""
+
+
+def _grid(spent: np.ndarray) -> np.ndarray:
+    """The costs at which any seed was scored, thinned evenly on a log scale if they are many."""
+    grid = np.unique(spent[spent > 0]) if spent.any() else spent[:1]
+    if len(grid) > _MOST_POINTS:
+        grid = grid[np.unique(np.geomspace(1, len(grid), _MOST_POINTS).round().astype(int)) - 1]
+    return grid

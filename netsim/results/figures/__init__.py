@@ -1,0 +1,1 @@
+"""Figures for a paper. Only this package imports matplotlib."""

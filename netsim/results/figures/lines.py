@@ -1,0 +1,119 @@
+"""Learning curves, and results against a swept key."""
+
+from math import ceil
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from netsim.errors import InputError
+from netsim.results import charts
+from netsim.results.charts import Chart, Line
+from netsim.results.figures.paper import COLUMN_IN, PAGE_IN, PaperFigure, label_axis, styled
+from netsim.results.quantities import COSTS, SCORES, pick
+from netsim.results.ranking import varying
+from netsim.results.results import Results
+from netsim.results.summary import criterion
+
+_ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j"}
+_MARKERS = "osD^vPX*h"
+
+
+@styled()
+def plot(results: Results, x: str | None, y: str | None) -> Figure:
+    swept = varying(results)
+    x = x or (swept[0] if swept else "time_s")
+    x = pick(_ALIASES.get(x, x), [*COSTS, *results.keys], "a cost or a swept key")
+    if x not in COSTS:
+        chart, draw = charts.against_key(results, x, criterion(results, y)), _draw_means
+    elif (y := criterion(results, y or results.score)) in SCORES:
+        chart, draw = charts.learning_curves(results, x, y), _draw_curve
+    else:
+        raise InputError(f"only a score can be drawn against {x}, and {y} is not one")
+
+    count = len(chart.panels)
+    columns = 2 if count == 4 else min(count, 3)
+    width = COLUMN_IN if count == 1 else PAGE_IN
+    figure = PaperFigure(width, 0.65 + 1.95 * ceil(count / columns))
+    # Costs differ by orders of magnitude between sweep points; the keys' values do not.
+    panels = figure.panels(count, columns, sharex=x not in COSTS, sharey=True)
+    styles = charts.style_of(results)
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        axes.set_title(fill(panel.title, 48 if columns < 3 else 34))
+        axes.set(
+            xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear"
+        )
+        for line in panel.lines:
+            draw(axes, line, _look(styles[line.scheme]))
+        if panel.target is not None:
+            axes.axhline(panel.target, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
+    # The means set the limits. Two seeds can give an interval that would flatten every line.
+    panels[0].set_ylim(panels[0].get_ylim())
+    for axes, panel in zip(panels, chart.panels, strict=True):
+        for line in panel.lines:
+            _draw_interval(axes, line, charts.colour(styles[line.scheme]), band=x in COSTS)
+        _label(axes, chart)
+    _legend(figure, chart, styles)
+    return figure
+
+
+def _look(style: int) -> dict[str, Any]:
+    return {"color": charts.colour(style), "marker": _MARKERS[style % len(_MARKERS)]}
+
+
+def _draw_curve(axes: Axes, line: Line, look: dict[str, Any]) -> None:
+    if line.x.any():
+        axes.plot(line.x, line.y, markevery=0.2 if len(line.x) > 1 else None, **look)
+    elif len(line.y):
+        axes.axhline(line.y[0], color=look["color"], linestyle="--", linewidth=0.9)
+
+
+def _draw_means(axes: Axes, line: Line, look: dict[str, Any]) -> None:
+    shown = np.where(line.y > 0, line.y, np.nan) if axes.get_yscale() == "log" else line.y
+    axes.plot(line.x, shown, **look)
+    for x, floor, reached in line.floors:
+        axes.plot(x, floor, markerfacecolor="white", **look)
+        label = axes.annotate(reached, (x, floor), (0, 3), textcoords="offset points")
+        label.set(color=look["color"], size=5.5, ha="center")
+
+
+def _draw_interval(axes: Axes, line: Line, colour: str, band: bool) -> None:
+    low, high = np.clip([line.y - line.half, line.y + line.half], *axes.get_ylim())
+    if not band:
+        axes.vlines(line.x, low, high, color=colour, linewidth=0.7, alpha=0.7)
+    elif line.x.any():
+        axes.fill_between(line.x, low, high, color=colour, alpha=0.15, linewidth=0)
+
+
+def _label(axes: Axes, chart: Chart) -> None:
+    axes.grid(True)
+    axes.set_axisbelow(True)
+    label_axis(axes.yaxis, chart.y, ticks=6)
+    if chart.categories:
+        axes.set_xticks(range(len(chart.categories)), chart.categories)
+        axes.set_xlabel(chart.x.label)
+    else:
+        label_axis(axes.xaxis, chart.x)
+    axes.xaxis.label.set_visible(axes.xaxis.get_tick_params()["labelbottom"])
+    axes.yaxis.label.set_visible(axes.yaxis.get_tick_params()["labelleft"])
+
+
+def _legend(figure: PaperFigure, chart: Chart, styles: dict[str, int]) -> None:
+    lines = [line for panel in chart.panels for line in panel.lines]
+    handles, labels = [], []
+    for scheme in dict.fromkeys(line.scheme for line in lines):
+        look = _look(styles[scheme])
+        note = charts.remark(chart, [line for line in lines if line.scheme == scheme])
+        look |= {"marker": "", "linestyle": "--"} if note else {}
+        handles.append(Line2D([], [], **look))
+        labels.append(f"{scheme} ({note})" if note else scheme)
+    if any(line.floors for line in lines):
+        handles.append(Line2D([], [], color="0.3", marker="o", mfc="white", linestyle=""))
+        labels.append("lower bound: some seeds missed")
+    if any(panel.target is not None for panel in chart.panels):
+        handles.append(Line2D([], [], color="0.3", linewidth=0.7, linestyle=":"))
+        labels.append("target")
+    figure.legend_above(handles, labels)

@@ -1,0 +1,77 @@
+"""A run's network, with the load on its links."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+
+from netsim.errors import InputError
+from netsim.results.figures.paper import COLUMN_IN, PaperFigure, label_axis, styled
+from netsim.results.quantities import Quantity, node_order
+from netsim.results.results import Results
+
+_MOST_LABELS = 40
+_SHADES = ListedColormap(colormaps["viridis_r"](np.linspace(0.08, 1, 256)))
+
+
+@styled()
+def plot(results: Results, run: str | None) -> Figure:
+    row = results.one(run)
+    links = results.read("links", [row["run"]], ["src", "dst", "airtime_s"]).to_pandas()
+    nodes = results.read("nodes", [row["run"]], ["node", "role", "x_m", "y_m"]).to_pandas()
+    if nodes.empty:
+        raise InputError(f"run {row['run']} left no table of nodes")
+    nodes = nodes.set_index("node").loc[sorted(nodes["node"], key=node_order)]
+    placed = bool(nodes[["x_m", "y_m"]].notna().all(axis=None))
+    at = nodes[["x_m", "y_m"]] if placed else _layout(nodes, links)
+    few = len(nodes) <= _MOST_LABELS
+
+    figure = PaperFigure(COLUMN_IN, 3.0)
+    axes = figure.subplots()
+    links["load"] = links["airtime_s"].fillna(0) / (row["time_s"] or 1)
+    links = links.sort_values("load")
+    start, end = (at.loc[links[side]].to_numpy() for side in ("src", "dst"))
+    size = float(np.ptp(at.to_numpy(), axis=0).max()) or 1.0
+    length = np.linalg.norm(end - start, axis=1, keepdims=True)
+    along = np.divide(end - start, length, out=np.zeros_like(start), where=length > 0)
+    # Each direction keeps to its own right, and stops short of the nodes.
+    clear = np.minimum(size * (0.055 if few else 0.01), length / 4)
+    tail = start + clear * along + size * (0.014 if few else 0.003) * along[:, ::-1] * [1, -1]
+    arrows = axes.quiver(
+        *tail.T,
+        *(along * (length - 2 * clear)).T,
+        links["load"].where(links["load"] > 0),
+        cmap=_SHADES.with_extremes(bad="0.88"),
+        norm=Normalize(0, links["load"].max() or 1),
+        angles="xy",
+        scale_units="xy",
+        scale=1,
+        width=0.008 if few else 0.003,
+        headwidth=3.5,
+    )
+    fill = np.where(nodes["role"] == "hub", "0.8", "white")
+    east, north = at.to_numpy().T
+    axes.scatter(east, north, s=170 if few else 8, c=fill, edgecolors="0.2", linewidths=0.6)
+    for node, (x, y) in at.iterrows() if few else ():
+        axes.text(x, y, node, ha="center", va="center", fontsize=6)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.margins(0.08)
+    axes.set_title(results.title(row), wrap=True)
+    if placed:
+        axes.set(xlabel="x (m)", ylabel="y (m)")
+    else:
+        axes.set_axis_off()
+    bar = figure.colorbar(arrows, shrink=0.85)
+    label_axis(bar.ax.yaxis, Quantity("share of the run that the link was busy", "%"))
+    return figure
+
+
+def _layout(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
+    graph = nx.Graph()
+    graph.add_nodes_from(nodes.index)
+    graph.add_edges_from(zip(links["src"], links["dst"], strict=True))
+    # Kamada and Kawai's layout draws rings round, but needs the distances between all pairs.
+    at = nx.kamada_kawai_layout(graph) if len(graph) <= 200 else nx.spring_layout(graph, seed=0)
+    return pd.DataFrame.from_dict(at, orient="index")

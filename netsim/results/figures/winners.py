@@ -1,0 +1,83 @@
+"""The winner map."""
+
+from math import ceil
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from netsim.results.charts import colour, is_dark, style_of
+from netsim.results.figures.paper import COLUMN_IN, PAGE_IN, PaperFigure, styled
+from netsim.results.maps import VERDICTS, Cell, WinnerMap, winner_maps
+from netsim.results.results import Results
+
+_UNDECIDED: dict[str, dict[str, Any]] = {
+    "tie": {"facecolor": "#E6E6E6"},
+    "none": {"facecolor": "#FFFFFF", "hatch": "////", "hatchcolor": "0.75"},
+}
+_CROSSOVER: dict[str, Any] = {
+    "marker": "D",
+    "color": "black",
+    "markerfacecolor": "white",
+    "linestyle": "",
+}
+_CHARACTER_IN, _ROW_IN = 0.056, 0.52
+
+
+@styled()
+def plot(results: Results, x: str | None, y: str | None, by: str | None) -> Figure:
+    maps, styles = winner_maps(results, x, y, by), style_of(results)
+    columns, rows = len(maps[0].columns), len(maps[0].rows)
+    width = COLUMN_IN if columns <= 3 else PAGE_IN
+    height = 0.3 + len(maps) * (0.6 + rows * min(_ROW_IN, 6 / rows))
+    figure = PaperFigure(width, height)
+    characters = int((width - 0.9) / columns / _CHARACTER_IN) if rows <= 14 else 0
+    for axes, grid in zip(figure.panels(len(maps), 1), maps, strict=True):
+        _draw(axes, grid, styles, characters)
+
+    cells = [cell for grid in maps for cell in grid.cells]
+    won = sorted({cell.winner for cell in cells if cell.winner}, key=styles.__getitem__)
+    legend: list[tuple[str, Any]] = [(name, Patch(facecolor=colour(styles[name]))) for name in won]
+    for verdict, look in _UNDECIDED.items():
+        legend += [(VERDICTS[verdict], Patch(**look))] * any(
+            cell.verdict == verdict for cell in cells
+        )
+    legend += [("crossover", Line2D([], [], **_CROSSOVER))] * any(grid.crossings for grid in maps)
+    figure.legend_above([handle for _, handle in legend], [label for label, _ in legend])
+    return figure
+
+
+def _draw(axes: Axes, grid: WinnerMap, styles: dict[str, int], characters: int) -> None:
+    """`characters` is how many fit in a cell."""
+    for cell in grid.cells:
+        look = _UNDECIDED.get(cell.verdict) or {"facecolor": colour(styles[cell.lines[0]])}
+        corner = (cell.column - 0.5, cell.row - 0.5)
+        axes.add_patch(Rectangle(corner, 1, 1, edgecolor="white", linewidth=0.8, **look))
+        if characters >= 6:
+            _write(axes, cell, characters, is_dark(look["facecolor"]))
+    for row, position, text in grid.crossings:
+        axes.plot(position, row + 0.33, markeredgewidth=0.7, **_CROSSOVER)
+        box = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.15"}
+        side = 1 if position < len(grid.columns) - 1.5 else -1
+        label = axes.annotate(
+            text, (position, row + 0.33), (5 * side, 0), textcoords="offset points"
+        )
+        label.set(size=6, bbox=box, ha="left" if side > 0 else "right", va="center")
+    step = ceil((max(map(len, grid.columns)) + 1) / max(characters, 1))
+    axes.set_xticks(range(0, len(grid.columns), step), grid.columns[::step])
+    axes.set_yticks(range(len(grid.rows)), grid.rows)
+    axes.set(xlim=(-0.5, len(grid.columns) - 0.5), ylim=(len(grid.rows) - 0.5, -0.5))
+    axes.set(xlabel=grid.x_label, ylabel=grid.y_label)
+    axes.set_title(grid.title, wrap=True)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+
+
+def _write(axes: Axes, cell: Cell, characters: int, dark: bool) -> None:
+    lines = [
+        line if len(line) <= characters else f"{line[: characters - 1]}…" for line in cell.lines
+    ]
+    label = axes.text(cell.column, cell.row - 0.08, "\n".join(lines), ha="center", va="center")
+    label.set(size=6.5, color="white" if dark else "black")

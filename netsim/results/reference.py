@@ -1,0 +1,50 @@
+"""The trace reference, made from the schemas: `python -m netsim.results.reference`."""
+
+import pyarrow as pa
+
+from netsim.trace.tables import FORMAT_VERSION, TABLES
+
+_INTRODUCTION = f"""\
+# Traces
+
+<!-- Made by `python -m netsim.results.reference > docs/traces.md` from netsim/trace/tables.py. -->
+
+`netsim run --out DIR` writes each table as a folder of Parquet files, one per run, which
+`pandas.read_parquet("DIR/metrics")` reads whole, without netsim.
+[Analysis](analysis.md) shows how to use them. This is format {FORMAT_VERSION}.
+
+| in `DIR` | holds |
+|---|---|
+| `<table>/<run>.parquet` | one run's rows of a table below |
+| `runs/all.parquet`, `tuning/all.parquet` | all rows of these two tables |
+| `settings/<run>.json` | the run's resolved scenario |
+| `weights/<run>.safetensors` | the run's final weights |
+| `netsim.json` | the format, library versions, swept keys with their units, and tuned keys |
+
+Units are SI and stand in the column name. Node names are text. Every table starts with `run`, the
+hash that joins it to `runs`. There each swept key is a further column under its own name, holding
+an SI number or a case's name. A value that does not apply is null.
+"""
+_TYPES = {pa.string(): "text", pa.int64(): "integer", pa.float64(): "real", pa.bool_(): "boolean"}
+
+
+def reference() -> str:
+    """The text of docs/traces.md."""
+    lines = [_INTRODUCTION]
+    for name, schema in TABLES.items():
+        lines += [f"## {name}", "", f"A row is {_doc(schema)}.", ""]
+        lines += ["| column | type | meaning |", "|---|---|---|"]
+        for column in list(schema)[1:]:
+            lines.append(
+                f"| `{column.name}` | {_TYPES.get(column.type, column.type)} | {_doc(column)} |"
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _doc(item: pa.Schema | pa.Field) -> str:
+    return item.metadata[b"doc"].decode().replace("|", r"\|")
+
+
+if __name__ == "__main__":
+    print(reference(), end="")

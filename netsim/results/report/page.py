@@ -1,0 +1,127 @@
+"""Gathers what the report shows, and writes the page."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.results import charts, tables
+from netsim.results.answer import at_point, target_text
+from netsim.results.critical import PARTS
+from netsim.results.explain import explain
+from netsim.results.maps import VERDICTS, winner_maps
+from netsim.results.quantities import QUANTITIES, TO_TARGET, describe
+from netsim.results.ranking import numbered, split, varying
+from netsim.results.results import Results
+from netsim.results.summary import criterion, entries
+
+_SIGNATURE = '<meta name="generator" content="netsim">'
+_COSTS = ("time_s", "payload_bits", "energy_j")
+
+
+def write_report(results: Results) -> Path:
+    """Write report.html into the results' folder, in place of an earlier report."""
+    from plotly.offline import get_plotlyjs
+
+    path = results.folder / "report.html"
+    if path.is_file() and _SIGNATURE.encode() not in path.read_bytes():
+        raise InputError("netsim did not write this file; move it away first", place=str(path))
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("page.html").render(plotly=get_plotlyjs(), **_content(results))
+    tables.save(page, path)
+    return path
+
+
+def _content(results: Results) -> dict[str, Any]:
+    swept, target = varying(results), target_text(results)
+    names = [criterion(results, None), *(TO_TARGET if results.has_target else ()), results.score]
+    criteria = [name for name in dict.fromkeys(names) if name]
+    verdicts = {by: results.winners(by) for by in criteria}
+    points = verdicts[criteria[0]]
+    rankings = [
+        {
+            "label": QUANTITIES[by].label,
+            "answer": results.answer(by),
+            "maps": winner_maps(results, by=by) if swept and len(results.schemes) > 1 else [],
+            "sentences": [at_point(row, by, target) for row in verdicts[by].to_dict("records")],
+        }
+        for by in criteria
+    ]
+    sweeps = [
+        {
+            "panel_at": numbered(points, [other for other in swept if other != key]).tolist(),
+            "charts": [_chart(charts.against_key(results, key, by)) for by in criteria],
+        }
+        for key in swept
+    ]
+    costs = _COSTS if results.score else ()
+    curves = [charts.learning_curves(results, cost, results.score or "") for cost in costs]
+    colours = {name: charts.colour(style) for name, style in charts.style_of(results).items()}
+    broken = results.runs[results.runs["status"] != "ok"]
+    return {
+        "results": results,
+        "rankings": rankings,
+        "points": _points(results),
+        "keys": [results.keys[key].label for key in swept],
+        "costs": [QUANTITIES[cost].label for cost in costs],
+        "colours": colours,
+        "is_dark": charts.is_dark,
+        "verdicts": VERDICTS,
+        "parts": {label: charts.colour(i) for i, label in enumerate(PARTS.values())},
+        "footnote": tables.footnote(results),
+        "broken": [(results.title(run), run) for _, run in broken.iterrows()],
+        "data": {
+            "sweeps": sweeps,
+            "curves": list(map(_chart, curves)),
+            "colours": [*colours.items()],
+        },
+    }
+
+
+def _points(results: Results) -> list[dict[str, Any]]:
+    """Each sweep point's table, and where each scheme's time went there."""
+    everyone = replace(results, runs=entries(results))
+    cells = tables.readable_summary(everyone)
+    traced = results.runs["time_s"].notna().any()
+    paths = explain(results).parts.set_index("run").to_dict("index") if traced else {}
+    points = []
+    for point, runs in split(everyone.runs, list(results.keys)):
+        title = describe(point, results.keys)
+        explained = [paths[run] for run in runs["run"] if run in paths and paths[run]["time_s"]]
+        bars = [
+            path | {"shares": {label: path[name] / path["time_s"] for name, label in PARTS.items()}}
+            for path in explained
+        ]
+        points.append({"title": title, "table": cells.loc[[title]], "paths": bars})
+    return points
+
+
+def _chart(chart: charts.Chart) -> dict[str, Any]:
+    def line(line: charts.Line) -> dict[str, Any]:
+        note = charts.remark(chart, [line])
+        numbers = {name: _numbers(getattr(line, name)) for name in ("x", "y", "half")}
+        return {"scheme": line.scheme, "note": note, "floors": line.floors, **numbers}
+
+    return {
+        "x": {"label": chart.x.label, "unit": chart.x.unit, "log": chart.log_x},
+        "y": {"label": chart.y.label, "unit": chart.y.unit, "log": chart.log_y},
+        "categories": chart.categories,
+        "panels": [
+            {"title": panel.title, "target": panel.target, "lines": list(map(line, panel.lines))}
+            for panel in chart.panels
+        ],
+    }
+
+
+def _numbers(values: Iterable[float]) -> list[float | None]:
+    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]

@@ -1,0 +1,85 @@
+"""Each scheme's outcome at each sweep point, over seeds."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from netsim.results.intervals import mean_interval
+from netsim.results.quantities import COST_OF, COSTS, QUANTITIES, SCORES, TO_TARGET, pick
+
+if TYPE_CHECKING:
+    from netsim.results.results import Results
+
+
+def measured(results: "Results") -> list[str]:
+    """The quantities that these runs have."""
+    return [
+        name
+        for name in QUANTITIES
+        if (results.has_target if name in TO_TARGET else results.runs[name].notna().any())
+    ]
+
+
+def criterion(results: "Results", name: str | None) -> str:
+    """The quantity called `name`; by default time to target, else the score, else the time."""
+    if name is not None:
+        return pick(name, measured(results), "a quantity of these runs")
+    return "time_to_target_s" if results.has_target else results.score or "time_s"
+
+
+def summarize(results: "Results") -> pd.DataFrame:
+    runs, by, columns = _whole(results.runs), [*results.keys, "scheme"], measured(results)
+    mean, half = mean_interval(runs, by, results.seeds, columns)
+    counts = runs[by].assign(
+        runs=1,
+        reached=runs["time_to_target_s"].notna(),
+        diverged=runs["status"] == "diverged",
+        failed=runs["status"] == "failed",
+    )
+    summary = counts.groupby(by, dropna=False, sort=False, as_index=False).sum()
+    for name in columns:
+        summary[name], summary[f"{name}_ci"] = mean[name].to_numpy(), half[name].to_numpy()
+    return summary
+
+
+def not_applicable(runs: pd.DataFrame, key: str) -> pd.Series:
+    """Which runs are of a scheme that `key` is not swept for."""
+    return runs[key].isna().groupby(runs["scheme"]).transform("all")
+
+
+def entries(results: "Results") -> pd.DataFrame:
+    """The runs, with a scheme that a key does not apply to entered at every value of that key."""
+    runs = results.runs
+    for key in results.keys:
+        spread, values = not_applicable(runs, key), runs[[key]].dropna().drop_duplicates()
+        if spread.any() and len(values):
+            copies = runs[spread].drop(columns=key).merge(values, how="cross")
+            runs = pd.concat([runs[~spread], copies], ignore_index=True)
+    return results.in_order(runs)
+
+
+def outcomes(results: "Results", name: str) -> pd.DataFrame:
+    """Each entry's `value` of a quantity, and the `best` that it could have been.
+
+    The two differ for a cost of a run that missed the target or broke off: it has no value, but
+    would have paid at least what it had paid by its end.
+    """
+    runs = entries(results)
+    value = _whole(runs)[name].astype(float)
+    best = value if name in SCORES else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
+    return runs[[*results.keys, *results.seeds, "scheme"]].assign(value=value, best=best)
+
+
+def standings(results: "Results", outcomes: pd.DataFrame) -> pd.DataFrame:
+    """Per sweep point and scheme: mean `value` with its `ci`, mean `best`, `have` of `runs`."""
+    by = [*results.keys, "scheme"]
+    mean, half = mean_interval(outcomes, by, results.seeds, ["value", "best"])
+    values = outcomes.groupby(by, dropna=False, sort=False)["value"]
+    counts = {"have": values.count().to_numpy(), "runs": values.size().to_numpy()}
+    return mean.assign(ci=half["value"].to_numpy(), **counts).reset_index()
+
+
+def _whole(runs: pd.DataFrame) -> pd.DataFrame:
+    """`runs` less the last scoring of those that broke off, which is not a final result."""
+    ok = runs["status"] == "ok"
+    return runs.assign(**{name: runs[name].where(ok) for name in [*SCORES, *COSTS]})

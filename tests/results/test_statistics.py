@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+from netsim.errors import InputError
+from netsim.results.intervals import mean_interval
+from tests.results.traces import crossing_study, learning, seeded, write
+
+
+def verdict(folder, **schemes):
+    runs = [run for name, seconds in schemes.items() for run in seeded(name, seconds)]
+    return write(folder, runs, {"seed": None}).winners().iloc[0]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(-1000, 1000), min_size=2, max_size=9, unique=True))
+def test_the_interval_is_scipys(values):
+    frame = pd.DataFrame({"group": "a", "seed": range(len(values)), "x": values})
+    mean, half = mean_interval(frame, ["group"], ["seed"], ["x"])
+    expected = stats.ttest_1samp(values, 0).confidence_interval(0.95)
+    assert (mean - half).iat[0, 0] == pytest.approx(expected.low)
+    assert (mean + half).iat[0, 0] == pytest.approx(expected.high)
+
+
+def test_crossed_seeds_still_cover_the_true_mean():
+    rng = np.random.default_rng(0)
+    cells = pd.MultiIndex.from_product([range(2000), range(3), range(3)], names=["trial", "a", "b"])
+    x = rng.normal(size=(2000, 3, 1)) + 0.2 * rng.normal(size=(2000, 3, 3))
+    frame = cells.to_frame(index=False).assign(x=x.ravel(), both=lambda f: 3 * f.a + f.b)
+
+    def coverage(seeds):
+        mean, half = mean_interval(frame, ["trial"], seeds, ["x"])
+        return (mean["x"].abs() < half["x"]).mean()
+
+    assert coverage(["both"]) < 0.8
+    assert 0.94 < coverage(["a", "b"]) < 0.98
+
+
+def test_a_run_that_misses_the_target_is_not_dropped_from_the_mean(tmp_path):
+    runs = seeded("fl", [1, None, 1, None, 1]) + seeded("inl", [1, 2, 3, 4, 5])
+    summary = write(tmp_path, runs, {"seed": None}).summary().set_index("scheme")
+    assert summary.loc["fl", ["reached", "runs"]].tolist() == [3, 5]
+    assert summary.loc["fl", ["time_to_target_s", "time_to_target_s_ci"]].isna().all()
+    assert summary.loc["inl", "time_to_target_s"] == 3
+    assert summary.loc["inl", "time_to_target_s_ci"] == pytest.approx(2.7764 * 0.5**0.5, rel=1e-4)
+
+
+def test_time_to_another_target(tmp_path):
+    results = write(tmp_path, [learning("a", 3), learning("b", 5, scores=(0.1, 0.2, 0.55))])
+    assert results.time_to()["reached"].tolist() == [True, False]
+    assert results.time_to(0.5)["time_to_target_s"].tolist() == [3, 10]
+    assert results.time_to(0.6)["reached"].tolist() == [True, False]
+    assert results.time_to(0.5)["bits_to_target"].tolist() == [1e6, 2e6]
+    with pytest.raises(InputError, match="expected a share"):
+        results.time_to(85)
+
+
+def test_an_error_reaches_its_target_from_above(tmp_path):
+    results = write(tmp_path, [learning("a", 3, scores=(9.0, 4.0, 2.0), metric="rmse", target=1)])
+    assert results.time_to(4.5)["time_to_target_s"].tolist() == [3]
+
+
+def test_pairing_finds_a_steady_lead_that_the_seeds_spread_would_hide(tmp_path):
+    fast, slow = [1, 10, 100], [2.1, 19, 205]
+    row = verdict(tmp_path, slow=slow, fast=fast)
+    expected = stats.ttest_rel(np.log(slow), np.log(fast)).confidence_interval(0.95)
+    assert (row.verdict, row.winner, row.runner_up) == ("win", "fast", "slow")
+    assert (row.margin_low, row.margin_high) == pytest.approx(np.exp(expected))
+
+
+@pytest.mark.parametrize(
+    ("schemes", "expected", "winner"),
+    [
+        ({"a": [1, 2, 3], "b": [1, 2, 3]}, "tie", None),
+        ({"a": [1], "b": [1]}, "tie", None),
+        ({"a": [1], "b": [2]}, "lead", "a"),
+        ({"a": [1, 2, 3], "b": [3, 1.5, 4]}, "tie", None),
+        # The runner-up is beaten, but a noisy third is not.
+        ({"a": [1, 1, 1], "b": [2, 2, 2], "c": [0.9, 30, 30]}, "tie", None),
+        ({"a": [100, 100, 100], "b": [None, None, None]}, "win", "a"),
+        # b is far quicker whenever it gets there, and was stopped long before a finished.
+        ({"a": [100, 100, 100], "b": [1, 1, None]}, "tie", None),
+        ({"a": [0.1, 0.1, 0.1], "b": [1.8, 1.9, None]}, "win", "a"),
+        ({"a": [1, 1, None], "b": [None, 1, 1]}, "none", None),
+    ],
+)
+def test_verdicts(tmp_path, schemes, expected, winner):
+    row = verdict(tmp_path, **schemes)
+    assert row.verdict == expected
+    assert row.winner == winner if winner else pd.isna(row.winner)
+
+
+def test_a_rival_with_other_seeds_cannot_be_beaten(tmp_path):
+    runs = seeded("a", [1, 1]) + [learning("b", 50, seed) for seed in (7, 8)]
+    assert write(tmp_path, runs, {"seed": None}).winners().iloc[0].verdict == "tie"
+
+
+def test_without_a_target_the_highest_score_wins(tmp_path):
+    runs = [
+        learning(name, 1, seed, (0.1, base + seed / 100), target=None)
+        for name, base in (("a", 0.7), ("b", 0.8))
+        for seed in range(3)
+    ]
+    results = write(tmp_path, runs, {"seed": None})
+    assert results.winners().iloc[0].margin == pytest.approx(0.1)
+    assert results.answer()[0].startswith(
+        "b ends with the highest accuracy (81.0%), ahead of a by 10 points"
+    )
+
+
+def test_crossovers_lie_where_the_costs_are_equal(tmp_path):
+    found = crossing_study(tmp_path).crossovers()
+    assert found.drop(columns="at").to_numpy().tolist() == [
+        ["star", "thinker", "talker", 1e5, 1e6],
+        ["ring", "thinker", "talker", 1e5, 1e6],
+    ]
+    assert found["at"].tolist() == pytest.approx([3e5, 6e5])
+
+
+def test_the_answer_says_who_wins_where_and_by_how_much(tmp_path):
+    assert crossing_study(tmp_path).answer()[0].replace("\N{MULTIPLICATION SIGN}", "x") == (
+        "thinker reaches 80% accuracy soonest at 4 of 8 sweep points "
+        "(capacity 10 kbit/s to 100 kbit/s), ahead of the runner-up by 3.0x to 60x."
+    )
+
+
+def test_a_scheme_that_a_key_is_not_swept_for_meets_every_value_of_it(tmp_path):
+    key = "schemes.sl.codec.bits"
+    runs = (
+        seeded("fl", [4, 4]) + seeded("sl", [2, 2], **{key: 2}) + seeded("sl", [8, 8], **{key: 8})
+    )
+    results = write(tmp_path, runs, {key: None, "seed": None})
+    assert results.winners()[[key, "winner"]].to_numpy().tolist() == [[2, "sl"], [8, "fl"]]
+    assert len(results.summary()) == 3
+    assert sorted(results.where(bits=8).runs["scheme"]) == ["fl", "fl", "sl", "sl"]
