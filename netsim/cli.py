@@ -71,18 +71,19 @@ def run(
 
     study = Study(scenario, out, overrides or (), shard)
     try:
-        failed = study.run(workers, scheduler, quiet=False)
+        ending = study.run(workers, scheduler, quiet=False)
     except KeyboardInterrupt:
         print("Interrupted. The same command finishes the rest.", file=sys.stderr)
         raise typer.Exit(130) from None
-    if study.shown < len(study.plan.rows):
-        print(f"{study.folder} holds {study.shown:,} of {len(study.plan.rows):,} runs so far.")
-    else:
-        from netsim.results import comparison, load
+    shown, planned = len(ending.results.runs) if ending.results else 0, len(study.plan.rows)
+    if ending.results and shown == planned:
+        from netsim.results import comparison
 
-        _show(comparison(load(study.folder)))
+        _show(comparison(ending.results))
         print(f"Traces are in {study.folder}")
-    raise typer.Exit(1 if failed else 0)
+    else:
+        print(f"{study.folder} holds {shown:,} of {planned:,} runs so far.")
+    raise typer.Exit(1 if ending.failed else 0)
 
 
 @app.command()

@@ -27,7 +27,7 @@ class Experiment:
     own: Point = ()
     """The choices of the scheme's sweep, and of its tuning."""
     changes: tuple[Assignment, ...] = ()
-    """Further settings, laid over all others."""
+    """Further settings, laid over those of the scenario and of the scheme."""
     dropped: tuple[str, ...] = ()
     """Top-level keys that are left at their defaults."""
 
@@ -46,24 +46,34 @@ class Experiment:
     def tree(self) -> Tree:
         tree = self.written.without(*SEARCHES, *self.dropped)
         tree = tree.put(("schemes", 0), self.scheme.without(*SEARCHES))
-        for changes in (settings_at(self.own), self.changes):
-            tree = assign(tree, [(self._absolute(key), value) for key, value in changes])
-        return tree
+        changes = (*self.changes, *settings_at(self.own))
+        return assign(tree, [(self._absolute(key), value) for key, value in changes])
 
     @cached_property
     def scenario(self) -> Scenario:
         """The validated settings. They have one scheme."""
-        return validate(self.tree)
+        try:
+            return validate(self.tree)
+        except InputError as error:
+            # What fails at the very first point is most likely wrong at all of them.
+            if any(choice.position for choice in (*self.choices, *self.own)):
+                raise self.located(error) from None
+            raise
 
     @property
     def name(self) -> str:
-        return self.scenario.schemes[0].name
+        return str(self.scenario.schemes[0].name)
 
     @cached_property
     def choices(self) -> Point:
         """The scenario's choices, without those that are for another scheme."""
         tree = _at(self.source, self.point)
         return tuple(c for c in self.point if _scheme_of(c, tree) in (None, self.position))
+
+    @property
+    def where(self) -> str:
+        """The swept and tuned values, as they were typed."""
+        return describe([*self.choices, *self.own])
 
     def but(self, **fields: Any) -> "Experiment":
         return replace(self, **fields)
@@ -83,9 +93,9 @@ class Experiment:
                 return candidate, unit
         return (None if typed.value is None else choice.text), unit
 
-    def located(self, error: InputError | ValidationError, with_point: bool = True) -> InputError:
+    def located(self, error: InputError | ValidationError) -> InputError:
         found = located(error, self.tree)
-        if not (with_point and (where := describe([*self.choices, *self.own]))):
+        if not (where := self.where):
             return found
         return InputError(f"{found.message} (with {where})", found.key, found.place)
 

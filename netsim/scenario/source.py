@@ -42,15 +42,26 @@ def load_source(scenario: ScenarioLike, overrides: Overrides = ()) -> Source:
     for key, value in _assignments(overrides):
         if key[0] == "extends":
             raise value.error("must be written in the file", key)
-        if key[0] in SEARCHES:
-            tree = tree.put((key[0], dotted(key[1:])) if key[1:] else key, value)
-        elif axis := tree.get("sweep", dotted(key)):
-            tree = tree.put(("sweep", dotted(key)), _pinned(axis, value))
-        else:
-            if tune := tree.get("tune"):
-                tree = tree.put(("tune",), tune.without(dotted(key)))
-            kept.append((key, value))
+        scope = key[:2] if key[0] == "schemes" and key[2:] else ()
+        for inner, new in _overriding(tree.get(*scope) or Tree(None), key[len(scope) :], value):
+            if scope or inner[0] not in SEARCHES:
+                kept.append(((*scope, *inner), new))
+            else:
+                tree = tree.put(inner, new)
     return Source(name, tree, kept)
+
+
+def _overriding(block: Tree, key: Key, value: Tree) -> list[Assignment]:
+    """The changes that set `key` in a scenario or scheme, such that its searches cannot undo it."""
+    if key[0] in SEARCHES:
+        head = key[:2] if key[:2] == ("tune", "with") else key[:1]
+        rest = key[len(head) :]
+        return [((*head, dotted(rest)) if rest else head, value)]
+    if axis := block.get("sweep", dotted(key)):
+        return [(("sweep", dotted(key)), _pinned(axis, value))]
+    if block.get("tune", dotted(key)):
+        return [(("tune", dotted(key)), value.holding(None)), (key, value)]
+    return [(key, value)]
 
 
 def _assignments(overrides: Overrides) -> list[Assignment]:

@@ -4,13 +4,14 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, ValidationError
 
 from netsim.errors import InputError, Key
+from netsim.scenario.settings import Scenario
 from netsim.scenario.source import Assignment
-from netsim.scenario.tree import Tree, split_key
+from netsim.scenario.tree import Tree, dotted, split_key
 from netsim.scenario.validate import TOP_KEYS, located
 from netsim.settings import Count, Settings
 from netsim.units import magnitude, typed_unit
@@ -23,6 +24,7 @@ class Choice:
     """One value of a swept key."""
 
     axis: str
+    position: int
     text: str
     assignments: tuple[Assignment, ...]
     named: bool = False
@@ -105,11 +107,25 @@ def _choices(axis: str, values: Tree, key: Key) -> list[Choice]:
         expected = "a list of values, a range such as {from: 1, to: 5}, or named cases"
         raise values.error(f"found {values.text()}, expected {expected}", key)
     if values.is_list:
-        return [Choice(axis, value.text(), ((target, value),)) for value in values.value]
-    cases = values.value.items()
-    if target[0] not in TOP_KEYS and all(map(_sets_other_keys, values.members())):
-        return [Choice(axis, str(name), assignments(case), named=True) for name, case in cases]
-    return [Choice(axis, str(name), ((target, case),), named=True) for name, case in cases]
+        listed = enumerate(values.value)
+        return [Choice(axis, i, value.text(), ((target, value),)) for i, value in listed]
+    if _is_nested(axis, values):
+        inner, first = assignments(values, target)[0]
+        message = f"write a swept key on one line, as in {dotted(inner)}: {first.text()}"
+        raise values.error(message, key)
+    free = target[0] not in TOP_KEYS and all(map(_sets_other_keys, values.members()))
+    return [
+        Choice(axis, i, str(name), assignments(case) if free else ((target, case),), named=True)
+        for i, (name, case) in enumerate(values.value.items())
+    ]
+
+
+def _is_nested(axis: str, values: Tree) -> bool:
+    """Whether what look like named cases are the keys of the block `axis`, with lists in them."""
+    field = Scenario.model_fields.get(axis)
+    classes = [field.annotation, *get_args(field.annotation)] if field else []
+    keys = {key for block in classes for key in getattr(block, "model_fields", ())}
+    return values.value.keys() <= keys and all(each.is_list for _, each in assignments(values))
 
 
 def _range(block: Tree, key: Key) -> list[int | float | str]:
@@ -128,9 +144,14 @@ def _sets_other_keys(case: Tree) -> bool:
     return not case.value or any(str(key).split(".")[0] in TOP_KEYS for key in case.value)
 
 
-def assignments(block: Tree) -> tuple[Assignment, ...]:
-    """What a block of dotted keys sets."""
-    return tuple((split_key(key, value), value) for key, value in block.value.items())
+def assignments(block: Tree, prefix: Key = ()) -> tuple[Assignment, ...]:
+    """What a block of keys, dotted or nested, sets. Only a block with a `kind` is set whole."""
+    found: list[Assignment] = []
+    for name, value in block.value.items():
+        key = (*prefix, *split_key(name, value))
+        nested = value.is_block and value.value and not value.get("kind")
+        found += assignments(value, key) if nested else [(key, value)]
+    return tuple(found)
 
 
 def settings_at(point: Iterable[Choice]) -> list[Assignment]:

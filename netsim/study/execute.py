@@ -15,9 +15,9 @@ from netsim.study.display import Display
 from netsim.study.jobs import Failure, Job, Outcome, WorkerLostError
 from netsim.study.runs import Run
 from netsim.study.store import Store, link
+from netsim.study.trial import WEIGHTS
 from netsim.study.workers import Workers
 
-WEIGHTS = "weights.safetensors"
 SCENARIO = "scenario.json"
 DETAILS = "error.txt"
 
@@ -161,7 +161,7 @@ class Execution:
             _describe(run, folder)
             (folder / DETAILS).write_text(failure.details or failure.error, "utf-8", "replace")
             scheme = run.trial.scheme
-            row = {"scheme": scheme.name, "kind": str(scheme.kind), "status": "failed"}
+            row = {"scheme": scheme.name, "kind": scheme.kind_name, "status": "failed"}
             self._store.commit(folder, "failed", run.id, row | {"error": failure.error})
             self.failed.append(run)
             if task.job.kind == "training":

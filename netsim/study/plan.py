@@ -1,10 +1,11 @@
 """What a scenario asks for: the rows of its `runs` table, and the work that they still need."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from netsim.errors import InputError
 from netsim.scenario.points import Experiment, columns, experiments
 from netsim.scenario.source import Source
 from netsim.scenario.sweep import Choice, describe
@@ -83,13 +84,18 @@ class Plan:
         self.order: dict[str, dict[str, None]] = {"scheme": {}}
         """The names in each column of text, in the scenario's order."""
         tunings = Tunings()
-        seen: dict[tuple[Any, ...], Experiment] = {}
+        schemes: dict[Hashable, Experiment] = {}
+        points: dict[Hashable, Experiment] = {}
         for experiment in experiments(source):
             row = Row(experiment, tunings.of(experiment))
             settled = row.run_with().experiment
-            labels = self._note_labels(settled, swept=len(experiment.own))
-            if (twin := seen.setdefault((settled.name, *labels), experiment)) is not experiment:
-                raise _repeated(experiment, twin, settled.name)
+            namesake = schemes.setdefault((settled.name, *map(id, experiment.point)), experiment)
+            if namesake.position != experiment.position:
+                message = f"two schemes are named {settled.name!r}; give each a `name` of its own"
+                raise experiment.scheme.error(message, ("schemes", experiment.position))
+            values = self._note_labels(settled, swept=len(experiment.own))
+            if (twin := points.setdefault((settled.name, *values), experiment)) is not experiment:
+                raise _repeated(experiment, twin)
             self.rows.append(row)
 
     def _note_labels(self, experiment: Experiment, swept: int) -> list[tuple[str, Any]]:
@@ -123,10 +129,14 @@ class Plan:
         notes: dict[str, None] = {}
         winners = self.winners(store)
         runs = [*candidates(rows), *(row.run(winners) or row.run_with() for row in rows)]
-        for run in {run.id: run for run in runs}.values():
-            learned = store.finished(run.id) or store.recording(run.recording_id)
+        loaded: set[Hashable] = set()
+        # Runs of one seed follow each other, so that they find their data still in memory.
+        for run in sorted(runs, key=lambda run: run.trial.scenario.seed_of("learning")):
+            problem = (run.recording_id or run.id, run.trial.scenario.target)
+            known = problem in loaded or store.finished(run.id) or store.recording(run.recording_id)
             with run.locating():
-                notes |= dict.fromkeys(run.trial.check(data=not learned))
+                notes |= dict.fromkeys(run.trial.check(data=not known))
+            loaded.add(problem)
             if run.recording_id is None:
                 notes[f"{run.experiment.name} runs coupled: {run.trial.why_coupled}"] = None
         tried = {row.run_with().experiment.name: row.tuning for row in rows}
@@ -180,13 +190,8 @@ def _columns(experiment: Experiment, own: Iterable[Choice]) -> dict[str, Choice]
     return shared | columns(own, {*_RESERVED, *(sweep.value if sweep and sweep.is_block else ())})
 
 
-def _repeated(experiment: Experiment, twin: Experiment, name: str) -> Exception:
-    if experiment.position != twin.position:
-        message = f"two schemes are named {name!r}; give each a `name` of its own"
-        return experiment.scheme.error(message, ("schemes", experiment.position))
+def _repeated(experiment: Experiment, twin: Experiment) -> InputError:
     pairs = zip((*experiment.point, *experiment.own), (*twin.point, *twin.own), strict=True)
-    for choice, other in pairs:
-        if choice is not other and choice.assignments:
-            message = f"{choice.text} repeats {other.text}, which would count its runs twice"
-            return choice.assignments[0][1].error(message, ("sweep", choice.axis))
-    return experiment.scheme.error("a sweep repeats a value", ("sweep",))
+    choice, other = next(pair for pair in pairs if pair[0].position != pair[1].position)
+    message = f"{choice.text} repeats {other.text}, which would count its runs twice"
+    return choice.assignments[0][1].error(message, ("sweep", choice.axis))

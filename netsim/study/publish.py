@@ -15,11 +15,12 @@ import pyarrow.parquet as pq
 
 from netsim.errors import InputError
 from netsim.settings import fingerprint
-from netsim.study.execute import SCENARIO, WEIGHTS
+from netsim.study.execute import SCENARIO
 from netsim.study.jobs import versions
 from netsim.study.plan import Plan, labels
 from netsim.study.runs import Run
 from netsim.study.store import Store, link
+from netsim.study.trial import WEIGHTS
 from netsim.study.tuning import Tuning
 from netsim.trace.tables import FORMAT_VERSION, TABLES
 
@@ -39,7 +40,7 @@ def refuse_foreign_files(store: Store) -> None:
     for path in (folder, *folder.parents, store.root, *map(folder.joinpath, _FOLDERS.values())):
         if (path.exists() or path.is_symlink()) and not path.is_dir():
             raise _in_the_way(path, "is not a folder")
-    if about.exists() and not _is_about(about):
+    if about.exists() and not _read_about(folder):
         raise _in_the_way(about, "was not written by netsim")
     used = store.root.exists() or about.exists()
     for name in _FOLDERS.values():
@@ -56,11 +57,13 @@ def _in_the_way(path: Path, why: str) -> InputError:
     return InputError(f"{why}; move it, or choose another output folder", place=str(path))
 
 
-def _is_about(file: Path) -> bool:
+def _read_about(folder: Path) -> dict[str, Any]:
+    """The folder's netsim.json; nothing if it is absent, or someone else's."""
     try:
-        return {"format", "versions", "swept"} <= set(json.loads(file.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return False
+        about = json.loads((folder / ABOUT).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return about if isinstance(about, dict) and about.keys() >= {"format", "swept"} else {}
 
 
 def _is_ours(file: Path) -> bool:
@@ -75,15 +78,17 @@ def publish(plan: Plan, store: Store) -> int:
         tried = [row for tuning in winners for row in _candidates(tuning, winners[tuning], store)]
         keys = dict.fromkeys(plan.swept) | {key: None for row in tried for key in row["labels"]}
         whole = {"runs": _table("runs", rows, keys), "tuning": _table("tuning", tried, keys)}
-        # Until the last line the folder has no runs, so a reader never meets half of a change.
-        (store.folder / "runs" / _WHOLE).unlink(missing_ok=True)
-        about = store.scratch()
-        about.write_text(json.dumps(_about(plan, keys, rows), indent=2) + "\n", "utf-8")
-        about.replace(store.folder / ABOUT)
-        for name in [*(name for name in _FOLDERS.values() if name != "runs"), "runs"]:
-            if name in TABLES and not files[name]:
+        for name in TABLES:
+            if not files[name]:
                 files[name][_WHOLE] = store.scratch()
                 pq.write_table(whole.get(name, TABLES[name].empty_table()), files[name][_WHOLE])
+        about = store.scratch()
+        about.write_text(json.dumps(_about(plan, keys, rows), indent=2) + "\n", "utf-8")
+        # `runs` goes first and comes last, so that it never stands beside another scenario's rows.
+        if _read_about(store.folder).get("scenario") != plan.id:
+            (store.folder / "runs" / _WHOLE).unlink(missing_ok=True)
+        about.replace(store.folder / ABOUT)
+        for name in sorted(files, key=lambda name: name == "runs"):
             _mirror(files[name], store.folder / name, store)
     return len(rows)
 
@@ -184,6 +189,7 @@ def _about(
     return {
         "format": FORMAT_VERSION,
         "name": plan.name,
+        "scenario": plan.id,
         "runs": len(rows),
         "planned": len(plan.rows),
         "swept": plan.swept,

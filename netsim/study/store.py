@@ -45,6 +45,8 @@ class Store:
                         return None
             except (FileNotFoundError, NotADirectoryError, ValueError):
                 return None
+            if shelf == "failed":  # another command may be about to try again
+                return entry
             self._known[shelf, name] = entry
         return self._known[shelf, name]
 
@@ -131,8 +133,9 @@ class Store:
         shutil.rmtree(folder, ignore_errors=True)
 
     def forget_failure(self, run: str) -> None:
-        self._known.pop(("failed", run), None)
-        self._remove(self.path("failed", run))
+        if (folder := self.path("failed", run)).exists():
+            with self.lock:
+                self._remove(folder)
 
     def _remove(self, folder: Path) -> None:
         with suppress(FileNotFoundError):

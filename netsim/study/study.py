@@ -5,12 +5,12 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netsim.errors import InputError
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
-from netsim.scenario.sweep import describe
 from netsim.study.display import Display
 from netsim.study.execute import DETAILS, Execution
 from netsim.study.plan import Plan, Work, candidates, count
@@ -54,8 +54,17 @@ def run(
     from netsim.results import load
 
     study = Study(scenario, out, set, shard)
-    study.run(workers, scheduler, quiet)
-    return load(study.folder)
+    return study.run(workers, scheduler, quiet).results or load(study.folder)
+
+
+@dataclass(frozen=True)
+class Ending:
+    """What a command leaves behind."""
+
+    failed: int
+    """How many of its own runs failed."""
+    results: "Results | None"
+    """The folder's tables, unless they are still empty."""
 
 
 class Study:
@@ -76,8 +85,6 @@ class Study:
         self._rows = self.plan.shard(*part) if part else self.plan.rows
         self._notes = self.plan.check(self._rows, self._store)
         self._publish_at_s = 0.0
-        self.shown = 0
-        """How many runs the folder's tables hold."""
 
     def summary(self) -> list[str]:
         """What the user should know, and what is left to do."""
@@ -86,8 +93,8 @@ class Study:
             lines.append(f"Tuning, {Work.of(tried, self._store)}")
         return [*lines, f"{self.plan.name}, {self.plan.work(self._rows, self._store)}"]
 
-    def run(self, workers: int | None, scheduler: str | None, quiet: bool) -> list[Run]:
-        """Does what is left. Returns the runs that failed."""
+    def run(self, workers: int | None, scheduler: str | None, quiet: bool) -> Ending:
+        """Does what is left."""
         from joblib import cpu_count
 
         cores, store, display = cpu_count(), self._store, Display(quiet)
@@ -111,14 +118,16 @@ class Study:
                     failed = execute(candidates(self._rows))
                     winners = self.plan.winners(store)
                     failed += execute([run for row in self._rows if (run := row.run(winners))])
+                shown = self._publish()
             except BaseException:
                 with suppress(OSError, InputError):
                     self._publish()
                 raise
-            self._publish()
-        for line in self._failures(failed):
-            display.say(line)
-        return failed
+            from netsim.results import load
+
+            for line in self._failures(failed):
+                display.say(line)
+            return Ending(len(failed), load(self.folder) if shown else None)
 
     def _workers(
         self, workers: int | None, scheduler: str | None, cores: int, display: Display
@@ -137,11 +146,12 @@ class Study:
             return Workers()
         return LocalWorkers(workers or cores) if (workers or cores) > 1 else Workers()
 
-    def _publish(self) -> None:
+    def _publish(self) -> int:
         start_s = time.monotonic()
-        self.shown = publish(self.plan, self._store)
+        shown = publish(self.plan, self._store)
         end_s = time.monotonic()
         self._publish_at_s = end_s + max(_PUBLISH_EVERY_S, 50 * (end_s - start_s))
+        return shown
 
     def _publish_when_due(self) -> None:
         if time.monotonic() > self._publish_at_s:
@@ -154,7 +164,7 @@ class Study:
             by_error.setdefault((run.experiment.name, str(error)), []).append(run)
         lines = []
         for (name, error), (first, *more) in by_error.items():
-            where = describe([*first.experiment.choices, *first.experiment.own])
+            where = first.experiment.where
             runs = name + f" with {where}" * bool(where)
             runs += f", and {count(len(more), 'more run')}" * bool(more)
             details = self._store.path("failed", first.id) / DETAILS

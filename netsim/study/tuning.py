@@ -72,6 +72,8 @@ class Tunings:
             return None
         points = self._within_budget(points, block, experiment.scheme.name() or "a scheme", key)
         cheaper = block.get("with") or Tree({})
+        if cheaper.value is None:
+            cheaper = Tree({})
         if not cheaper.is_block:
             message = f"found {cheaper.text()}, expected a block such as {{train.rounds: 5}}"
             raise cheaper.error(message, (*key, "with"))
@@ -81,15 +83,15 @@ class Tunings:
         first = Run(trying.but(own=(*experiment.own, *points[0])))
         learned = first.trial.recording_id or describe(_without(experiment.choices, _TIMING))
         target = first.trial.scenario.target
-        problem = (first.experiment.name, learned, describe(experiment.own), block.text())
-        problem += (target.metric if target else "",)
+        metric = target.metric if target else ""
+        problem = (first.experiment.name, learned, describe(experiment.own), block.text(), metric)
         if problem not in self._by_problem:
             runs = [first, *(Run(trying.but(own=(*experiment.own, *p))) for p in points[1:])]
             self._by_problem[problem] = Tuning(fingerprint(problem), points, runs)
         return self._by_problem[problem]
 
     def _within_budget(self, points: list[Point], block: Tree, name: str, key: Key) -> list[Point]:
-        if (budget := block.get("budget")) is None:
+        if (budget := block.get("budget")) is None or budget.value is None:
             self._unbudgeted.setdefault(len(points), name)
             if len(self._unbudgeted) > 1:
                 sizes = " and ".join(f"{who} has {n}" for n, who in self._unbudgeted.items())
@@ -114,20 +116,24 @@ def _block(experiment: Experiment) -> tuple[Tree, Key]:
     keys: dict[str, Tree] = {}
     if shared and shared.value not in (None, False):
         _require_block(shared, ("tune",))
-        swept = {choice.axis for choice in experiment.point}
-        for name in swept & shared.value.keys():
-            raise shared.value[name].error("is swept as well; keep one of the two", ("tune", name))
+        _refuse_swept(shared, experiment.point, ("tune",))
         settled = [name for name in shared.value if scheme.get(*str(name).split("."))]
         keys |= shared.without(*settled, *(choice.axis for choice in experiment.own)).value
     if not own or own.value is None:
         return (shared or scheme).holding(keys), ("tune",)
     _require_block(own, own_key)
-    for name in own.value.keys() & {"budget", "with"}:
-        message = "belongs in the top-level tune, so that it is the same for every scheme"
-        raise own.value[name].error(message, (*own_key, name))
-    for name in own.value.keys() & {choice.axis for choice in experiment.own}:
-        raise own.value[name].error("is swept as well; keep one of the two", (*own_key, name))
+    for name in ("budget", "with"):
+        if misplaced := own.get(name):
+            message = "belongs in the top-level tune, so that it is the same for every scheme"
+            raise misplaced.error(message, (*own_key, name))
+    _refuse_swept(own, experiment.own, own_key)
     return own.holding(keys | own.value), own_key
+
+
+def _refuse_swept(tune: Tree, point: Point, key: Key) -> None:
+    for choice in point:
+        if (values := tune.get(choice.axis)) and values.value is not None:
+            raise values.error("is swept as well; keep one of the two", (*key, choice.axis))
 
 
 def _require_block(tune: Tree, key: Key) -> None:
