@@ -30,7 +30,7 @@ class OperatingPoint:
 def non_negative(values: ArrayLike, name: str, *, finite: bool = True) -> np.ndarray:
     array = np.asarray(values, float)
     if not array.size or not (array >= 0).all() or (finite and np.isinf(array).any()):
-        raise InputError(f"found {values}, expected numbers that are 0 or more", (name,))
+        raise InputError(f"found {array}, expected numbers that are 0 or more", (name,))
     return array
 
 
@@ -40,7 +40,7 @@ def information_bits(snr: ArrayLike) -> np.ndarray:
 
 
 def relevance(snr: ArrayLike, rate_bits: ArrayLike) -> np.ndarray:
-    """The most that `rate_bits` about one view can tell of Y: log2((1 + snr) / (1 + snr 4^-R)) / 2."""
+    """The most that R bits about one view tell of Y: log2((1 + snr) / (1 + snr 4^-R)) / 2."""
     snr, rate_bits = non_negative(snr, "snr"), non_negative(rate_bits, "rate_bits", finite=False)
     return information_bits(snr) - information_bits(snr * 4**-rate_bits)
 

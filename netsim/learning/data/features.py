@@ -31,27 +31,25 @@ def require_images(values: np.ndarray, key: Key) -> None:
         raise InputError(f"needs images, but a sample is a row of {values[0].size} values", key)
 
 
-def require_memory(values: int, what: str, key: Key) -> None:
-    """Refuse to build `values` float32 numbers if they cannot fit in this machine's memory."""
+def require_memory(size_bytes: int, what: str, advice: str, key: Key) -> None:
+    """Refuse work that cannot fit in this machine's memory, where the system tells its size."""
     if not hasattr(os, "sysconf"):
         return
-    available = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if (needed := 4 * values) > available:
+    if size_bytes > (available := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
         raise InputError(
-            f"{what} would take {readable(needed, 'B')}, and this machine has "
-            f"{readable(available, 'B')} of memory; use fewer samples (data.limit), "
-            "smaller images (data.downsample) or fewer views",
+            f"{what} would take about {readable(size_bytes, 'B')} of memory, and this machine "
+            f"has {readable(available, 'B')}; {advice}",
             key,
         )
 
 
-def encode_like(values: np.ndarray, original: np.ndarray) -> np.ndarray:
-    """`values` in the encoding of `original`: integer pixels are rounded, and stay integers."""
-    return (values if original.dtype.kind == "f" else np.rint(values)).astype(original.dtype)
+def is_unusable(values: np.ndarray) -> np.ndarray:
+    """Where real `values` are NaN, or infinite once they are float32."""
+    return ~(np.abs(values) <= np.finfo(np.float32).max)
 
 
 def downsample(images: np.ndarray, factor: int) -> np.ndarray:
-    """Each square of `factor` by `factor` pixels replaced by its mean."""
+    """Each square of `factor` by `factor` pixels replaced by its mean, in the same encoding."""
     if factor == 1:
         return images
     key = ("data", "downsample")
@@ -64,7 +62,8 @@ def downsample(images: np.ndarray, factor: int) -> np.ndarray:
         total = np.zeros(part[..., ::factor, ::factor].shape)
         for row, column in np.ndindex(factor, factor):
             total += part[..., row::factor, column::factor]
-        return encode_like(total / factor**2, images)
+        mean = total / factor**2
+        return (mean if images.dtype.kind == "f" else np.rint(mean)).astype(images.dtype)
 
     return np.concatenate([shrink(part) for part in blocks(images)])
 

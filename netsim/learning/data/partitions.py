@@ -1,7 +1,6 @@
 """Ways to share the samples out among the data nodes."""
 
 from dataclasses import dataclass
-from functools import cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -59,12 +58,14 @@ class Labels(Settings):
     def deal(
         self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
     ) -> Shares:
-        classes = np.unique(train)
+        classes, count = np.unique(train), max(train.max(), test.max()) + 1
         drawn = classes[self._draw(len(classes), nodes, rng)]
         owner = np.full(len(train), -1)
-        for label in np.unique(drawn):
-            holders = rng.permutation(np.nonzero(drawn == label)[0])
-            owner[train == label] = np.resize(holders, np.count_nonzero(train == label))
+        for samples, places in zip(
+            members(train, count), members(drawn.ravel(), count), strict=True
+        ):
+            if len(places):
+                owner[samples] = np.resize(rng.permutation(places // self.per_node), len(samples))
         shares = members(owner, nodes)
         held = [tuple(np.unique(train[share])) for share in shares]
         if empty := held.count(()):
@@ -73,14 +74,18 @@ class Labels(Settings):
                 "samples than holders; use fewer nodes, or more samples",
                 (*KEY, "per_node"),
             )
-        notes = []
-        if short := sum(len(labels) < self.per_node for labels in held):
-            notes.append(
-                f"{short} of {nodes} nodes hold fewer than {self.per_node} classes, "
-                "because some classes have fewer samples than holders"
-            )
-        test_share = cache(lambda labels: np.flatnonzero(np.isin(test, labels)))
-        return Shares(shares, [test_share(labels) for labels in held], tuple(notes))
+        short = sum(len(labels) < self.per_node for labels in held)
+        note = (
+            f"{short} of {nodes} nodes hold fewer than {self.per_node} classes, "
+            "because some classes have fewer samples than holders"
+        )
+        of_class = members(test, count)
+        # Many nodes hold the same classes, and can share one array.
+        test_share = {
+            labels: np.sort(np.concatenate([of_class[label] for label in labels]))
+            for labels in set(held)
+        }
+        return Shares(shares, [test_share[labels] for labels in held], (note,) if short else ())
 
     def _draw(self, classes: int, nodes: int, rng: np.random.Generator) -> np.ndarray:
         if self.per_node > classes:
@@ -103,20 +108,21 @@ class Dirichlet(Settings):
     """
 
     kind: Literal["dirichlet"] = "dirichlet"
-    alpha: Annotated[Number, Field(gt=0)]
+    alpha: Annotated[Number, Field(gt=0, le=1e9)]
     """The concentration: near 0, a class goes to one node; when large, shares are nearly iid."""
 
     def deal(
         self, train: np.ndarray, test: np.ndarray, nodes: int, rng: np.random.Generator
     ) -> Shares:
         train_owner, test_owner = np.empty_like(train), np.empty_like(test)
-        for label in np.union1d(train, test):
+        count = max(train.max(), test.max()) + 1
+        for in_train, in_test in zip(members(train, count), members(test, count), strict=True):
             bounds = np.cumsum(rng.dirichlet(np.full(nodes, self.alpha)))[:-1]
             # A random offset rounds each node's count up or down without favouring any node.
             offset = rng.random()
-            for owner, chosen in ((train_owner, train == label), (test_owner, test == label)):
-                count = np.count_nonzero(chosen)
-                owner[chosen] = np.searchsorted(bounds, (rng.permutation(count) + offset) / count)
+            for owner, samples in ((train_owner, in_train), (test_owner, in_test)):
+                places = (rng.permutation(len(samples)) + offset) / len(samples)
+                owner[samples] = np.searchsorted(bounds, places)
         shares = members(train_owner, nodes)
         sizes = np.bincount(train_owner, minlength=nodes)
         empty = np.flatnonzero(sizes == 0)
@@ -132,7 +138,7 @@ class Dirichlet(Settings):
 
 
 class Column(Settings):
-    """A natural partition: samples with the same value in a column, such as a writer, stay together.
+    """A natural partition: samples with one value in a column, such as a writer, stay together.
 
     Each value's samples are split into training and test samples in proportion.
     """

@@ -120,7 +120,7 @@ def _make_views(
     nodes: int,
     seed: int,
 ) -> list[View]:
-    held = []
+    held: list[View] = []
     for values in dataset.read(np.concatenate([train, test])):
         values = downsample(values, settings.downsample)
         standard = standardize(values, *moments(values[: len(train)]))

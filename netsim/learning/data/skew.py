@@ -12,7 +12,7 @@ from netsim.streams import generator
 
 
 class Features(Iid):
-    """Equal random shares, each changed by its node's own transform: x' = gain * rotate(x) + offset.
+    """Equal random shares, each under its node's own transform: x' = gain * rotate(x) + offset.
 
     A node draws its angle once, and a gain and an offset for each channel or column. Its test
     share is transformed like its training share, so the whole test set mixes all the transforms.
@@ -20,14 +20,14 @@ class Features(Iid):
 
     kind: Literal["features"] = "features"  # type: ignore[assignment]
     rotation_deg: Annotated[Number, Field(ge=0, le=180)] | None = None
-    """Angles are uniform between plus and minus this. By default 90 for images; tables have none."""
+    """Angles are uniform between plus and minus this. By default 90, for images."""
     gain: Annotated[Number, Field(ge=1)] = 2
     """Gains are log-uniform between 1 / gain and gain."""
     offset: Annotated[Number, Field(ge=0)] = 0.5
     """Offsets are uniform between plus and minus this, in standard deviations of the feature."""
 
     def transform(self, values: np.ndarray, shares: Shares, view: int, seed: int) -> None:
-        """Change the standardized `values` in place: the training samples, then the test samples."""
+        """Change `values`, the standardized training and then test samples, in place."""
         from scipy import ndimage
 
         widest_deg = 90 * is_image(values) if self.rotation_deg is None else self.rotation_deg

@@ -87,7 +87,12 @@ class Noisy(Settings):
     def make(self, clean: View, names: Sequence[str], nodes: int, seed: int) -> list[View]:
         stds = list(islice(cycle(self.std), nodes))
         copies = 1 + sum(std > 0 for std in stds)
-        require_memory(copies * (clean.train.size + clean.test.size), f"{nodes} noisy views", KEY)
+        require_memory(
+            copies * (clean.train.nbytes + clean.test.nbytes),
+            f"{nodes} noisy views, one for each node,",
+            "use fewer nodes, fewer samples (data.limit) or smaller images (data.downsample)",
+            KEY,
+        )
 
         def disturb(values: np.ndarray, node: int, split: str) -> np.ndarray:
             rng = generator(seed, "data", "noise", node, split)

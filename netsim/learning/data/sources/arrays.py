@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import InputError
+from netsim.learning.data.features import is_unusable
 from netsim.learning.data.sources.dataset import KEY, Dataset
 from netsim.usercode import Code
 
@@ -47,8 +48,11 @@ def from_arrays(arrays: Mapping[str, Any], origin: str, owner: str | None = None
         return [(f"{name} of {origin}", arrays[keys[name]]) for name in names]
 
     features = parts("x")
-    views = [[_features(view, what) for view in _views(x)] for what, x in features]
     labels = [_checked(y, what) for what, y in parts("y")]
+    views = [
+        [_features(view, what) for view in _views(x, len(y))]
+        for (what, x), y in zip(features, labels, strict=True)
+    ]
     owners = [_checked(values, what) for what, values in parts(owner)] if owner else []
     for index, suffix in enumerate(suffixes):
         lengths = {len(part) for part in (*views[index], labels[index], *owners[index : index + 1])}
@@ -75,9 +79,10 @@ def from_arrays(arrays: Mapping[str, Any], origin: str, owner: str | None = None
     )
 
 
-def _views(x: Any) -> list[Any]:
-    several = isinstance(x, list | tuple) and x and all(hasattr(view, "shape") for view in x)
-    return list(x) if several else [x]
+def _views(x: Any, samples: int) -> list[Any]:
+    """A list of arrays holds views, unless it has one array for each sample."""
+    arrays = isinstance(x, list | tuple) and all(hasattr(view, "shape") for view in x)
+    return list(x) if arrays and len(x) not in (0, samples) else [x]
 
 
 def _checked(values: Any, what: str, dtype: type | None = None) -> np.ndarray:
@@ -92,7 +97,7 @@ def _checked(values: Any, what: str, dtype: type | None = None) -> np.ndarray:
 
         missing, array = pd.isna(array), np.array(array.tolist())
     else:
-        missing = ~np.isfinite(array) if array.dtype.kind == "f" else np.False_
+        missing = is_unusable(array) if array.dtype.kind == "f" else np.False_
     if missing.any():
         place = ", ".join(map(str, np.unravel_index(missing.argmax(), array.shape)))
         raise InputError(

@@ -1,12 +1,13 @@
 """Turns a table's cells into numbers or names. A cell that is neither is never read as zero."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from netsim.errors import InputError
+from netsim.learning.data.features import is_unusable
 from netsim.learning.data.sources.sheet import Sheet
 
 _MISSING = pa.array(["", "?", "na", "n/a", "nan", "null", "#n/a"])
@@ -48,13 +49,15 @@ def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
     doubt = None
     for name in names:
         text = _text(sheet, name)
+        if not (marked := pc.match_substring_regex(text, "[.,]").to_numpy()).any():
+            continue
         point, comma = (
             pc.match_substring_regex(text, _number_pattern(mark)).to_numpy() for mark in ".,"
         )
         if (point != comma).any():
             return "." if (point & ~comma).sum() >= (comma & ~point).sum() else ","
-        if (marked := point & pc.match_substring_regex(text, "[.,]").to_numpy()).any():
-            doubt = doubt or (int(marked.argmax()), name)
+        if (either := marked & point).any():
+            doubt = doubt or (int(either.argmax()), name)
     if doubt:
         cell = sheet.table[doubt[1]][doubt[0]]
         raise sheet.error(
@@ -65,12 +68,16 @@ def decimal_mark(sheet: Sheet, names: Sequence[str]) -> str:
     return "."
 
 
-def _parse(sheet: Sheet, name: str, decimal: str) -> np.ndarray:
+def _parse(sheet: Sheet, name: str) -> np.ndarray:
     """The column as float64, with NaN where a cell is no number."""
-    column = sheet.table[name]
+    column, decimal = sheet.table[name], sheet.decimal or "."
     if _is_numeric(column):
         return column.cast(pa.float64(), safe=False).to_numpy()
     text = _text(sheet, name)
+    if decimal == ".":
+        # Plain numbers, which most files hold, convert several times faster than they match.
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.float64()).to_numpy()
     valid = pc.match_substring_regex(text, _number_pattern(decimal))
     if not pc.any(valid).as_py():
         truth = pc.index_in(pc.ascii_lower(text), pa.array(["false", "true"]))
@@ -80,28 +87,26 @@ def _parse(sheet: Sheet, name: str, decimal: str) -> np.ndarray:
     return pc.if_else(valid, text, None).cast(pa.float64()).to_numpy()
 
 
-def numbers(sheet: Sheet, name: str, decimal: str) -> np.ndarray:
-    values = _parse(sheet, name, decimal)
-    if (bad := ~np.isfinite(values)).any():
-        raise _not_a_number(sheet, name, int(bad.argmax()), decimal, everywhere=bool(bad.all()))
-    return values
-
-
-def _not_a_number(sheet: Sheet, name: str, row: int, decimal: str, everywhere: bool) -> InputError:
-    cell = str(sheet.table[name][row])
-    fix = "list the column in data.ignore" if everywhere else "correct the cell, or remove the row"
+def numbers(sheet: Sheet, name: str) -> np.ndarray:
+    """The column as float64. Any cell that is no number is refused."""
+    values, decimal = _parse(sheet, name), sheet.decimal or "."
+    if not (bad := is_unusable(values)).any():
+        return values
+    row = int(bad.argmax())
+    cell = str(sheet.table[name][row])[:60]
+    fix = "correct it, or " + ("list the column in data.ignore" if bad.all() else "remove the row")
     if _OTHER_MARK[decimal] in cell:
         fix += f" (the decimal mark is taken to be {decimal!r}; data.decimal sets it)"
-    return sheet.error(row, name, f"found {cell[:60]!r}, expected a finite number; {fix}")
+    raise sheet.error(row, name, f"found {cell!r}, expected a number such as -1{decimal}5; {fix}")
 
 
-def mostly_numbers(sheet: Sheet, name: str, decimal: str) -> bool:
+def mostly_numbers(sheet: Sheet, name: str) -> bool:
     """Whether a column is one of numbers, in which any text is a slip."""
-    return bool(np.mean(~np.isnan(_parse(sheet, name, decimal))) > 0.5)
+    return bool(np.mean(~np.isnan(_parse(sheet, name))) > 0.5)
 
 
-def all_numbers(sheet: Sheet, name: str, decimal: str) -> bool:
-    return bool(np.isfinite(_parse(sheet, name, decimal)).all())
+def all_numbers(sheet: Sheet, name: str) -> bool:
+    return not is_unusable(_parse(sheet, name)).any()
 
 
 def texts(sheet: Sheet, name: str) -> np.ndarray:

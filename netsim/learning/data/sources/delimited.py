@@ -4,7 +4,6 @@ import csv
 import re
 import unicodedata
 from functools import reduce
-from itertools import islice
 from pathlib import Path
 
 import clevercsv
@@ -45,7 +44,7 @@ def read_delimited(path: Path, settings: DataSettings) -> Sheet:
         start, names = _find_header(top, settings, path)
     else:
         start, names = _find_first_row(top, settings.columns, path)
-    body = text[sum(len(line) + 1 for line in islice(lines, start)) :]
+    body = text[sum(len(line) + 1 for line in lines[:start]) :]
     table, rows = _read_rows(body, delimiter, names, start + 1, path)
     # Spreadsheets that separate by commas write decimal points; others may write either mark.
     return Sheet(path, table, rows, settings.decimal or ("." if delimiter == "," else None))
@@ -64,6 +63,8 @@ def _read_text(path: Path, encoding: str) -> str:
         line = text.count("\n", 0, nul) + 1
         raise InputError(f"{path}, line {line}: found a NUL byte; expected a table as text", KEY)
     text = unicodedata.normalize("NFC", text).replace("\N{MINUS SIGN}", "-")
+    # numpy.savetxt puts this before a header.
+    text = text.removeprefix("# ")
     return text if text.endswith("\n") else text + "\n"
 
 
@@ -72,27 +73,40 @@ def _top(text: str) -> str:
     return _TOP.findall(text[: 2**20])[0]
 
 
+def _words(row: list[str]) -> int:
+    return sum(bool(cell) and not _NUMBER.fullmatch(cell) for cell in row)
+
+
 def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
 def _find_header(top: list[list[str]], settings: DataSettings, path: Path) -> tuple[int, list[str]]:
-    """Where the data starts, and the names. The header is the widest row that names the label."""
+    """Where the data starts, and the names. The header is the row that names the label."""
     label = settings.label_columns[0]
-    candidates = [index for index, row in enumerate(top) if match_columns(label, row)]
-    first = max(top, key=_filled)
+
+    def names_it(row: list[str]) -> bool:
+        return not _NUMBER.fullmatch(label) and label.casefold() in map(str.casefold, row)
+
+    def looks_like_names(row: list[str]) -> bool:
+        # pandas heads unnamed columns with their numbers.
+        counted = list(filter(None, row)) == list(map(str, range(_filled(row))))
+        return counted or 2 * _words(row) > _filled(row)
+
+    candidates = [
+        row for row in top if names_it(row) or (looks_like_names(row) and match_columns(label, row))
+    ]
     if candidates:
-        header = max(candidates, key=lambda index: _filled(top[index]))
-        # A label called "3" can also be found among the data.
-        if not (_NUMBER.fullmatch(label) and any(map(_filled, top[:header]))):
-            return header + 1, top[header]
-    if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in first) >= _filled(first):
-        raise InputError(
-            f"{path} has no header that names the label {label!r}; "
-            f"list the names of its {len(first)} columns here",
-            ("data", "columns"),
-        )
-    raise no_column(label, first, ("data", "label"))
+        # A title can mention the label too, and a row of data can match it as a prefix.
+        header = max(candidates, key=lambda row: (names_it(row), _filled(row), _words(row)))
+        return top.index(header) + 1, header
+    if looks_like_names(widest := max(top, key=_filled)):
+        raise no_column(label, widest, ("data", "label"))
+    raise InputError(
+        f"{path} has no header that names the label {label!r}; "
+        f"list the names of its {len(widest)} columns here, or set data.label",
+        ("data", "columns"),
+    )
 
 
 def _find_first_row(
@@ -143,6 +157,8 @@ def _read_rows(
                 KEY,
             )
     rows = np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd]) + first_row
+    if len(table) and str(table[places[-1]][-1]).endswith("\n") and not body.rstrip().endswith('"'):
+        raise InputError(f"{path}, row {rows[-1]}: a quotation mark is never closed", KEY)
     columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
     used = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
     return pa.table(columns, names=names).filter(used), rows[used.to_numpy()]

@@ -1,18 +1,20 @@
 """Finds the files of a data set, and the reader for their format."""
 
+import csv
 import gzip
 import re
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from netsim.errors import InputError
+from netsim.learning.data.features import require_memory
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources.arrays import from_arrays
 from netsim.learning.data.sources.dataset import KEY, Dataset
@@ -26,6 +28,16 @@ _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".h5", ".h
 _ARCHIVES_AND_PICKLES = (".zip", ".gz", ".tar", ".pkl", ".pickle", ".pt", ".pth")
 _IDX_NAME = re.compile(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_DAMAGE = (
+    OSError,
+    ValueError,
+    EOFError,
+    MemoryError,
+    csv.Error,
+    zlib.error,
+    BadZipFile,
+    pa.ArrowException,
+)
 
 
 def read(path: Path, settings: DataSettings) -> Dataset:
@@ -33,7 +45,7 @@ def read(path: Path, settings: DataSettings) -> Dataset:
     if path.is_dir():
         return _read_folder(path, settings)
     if path.suffix.lower() == ".npz":
-        with _reading(path, "an .npz file of numbers or text"), zipfile.ZipFile(path) as archive:
+        with _reading(path, "an .npz file of numbers or text"), ZipFile(path) as archive:
             arrays = {
                 Path(name).stem: np.lib.format.read_array(archive.open(name), allow_pickle=False)
                 for name in archive.namelist()
@@ -56,24 +68,19 @@ def _reading(path: Path, expected: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (
-        OSError,
-        ValueError,
-        EOFError,
-        MemoryError,
-        zipfile.BadZipFile,
-        zlib.error,
-        pa.ArrowException,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"cannot read {path} as {expected}: {error}", KEY) from error
 
 
 def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
+    too_large = (f"reading {path}", "save a part of it", KEY)
     if path.suffix.lower() in _PARQUET:
         with _reading(path, "Parquet"), pq.ParquetFile(path) as file:
+            require_memory(24 * file.metadata.num_rows * file.metadata.num_columns, *too_large)
             table = file.read()
             return Sheet(path, table, np.arange(1, len(table) + 1))
     with _reading(path, "a table"):
+        require_memory(16 * path.stat().st_size, *too_large)
         return read_delimited(path, settings)
 
 

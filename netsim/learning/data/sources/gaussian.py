@@ -3,7 +3,6 @@
 from itertools import cycle, islice
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import BeforeValidator, Field
 
 from netsim.learning.data.features import require_memory
@@ -28,7 +27,7 @@ class Gaussian(Settings):
     """The number of samples, training and test together."""
 
     def make(self, nodes: int, seed: int) -> Dataset:
-        require_memory(5 * self.samples * nodes, f"{self.samples} samples", KEY)
+        require_memory(20 * self.samples * nodes, "the views", "use fewer", (*KEY, "samples"))
         target = generator(seed, "data", "target").standard_normal((self.samples, 1))
         views = [
             generator(seed, "data", "view", node).normal(target, snr**-0.5)

@@ -51,7 +51,8 @@ class Localization(Settings):
     """The noise power in a reading, N."""
 
     def make(self, nodes: int, seed: int) -> Dataset:
-        require_memory(5 * self.samples * self.readings * nodes, f"{self.samples} samples", KEY)
+        size_bytes = self.samples * self.readings * (6 * nodes + 80)
+        require_memory(size_bytes, "the readings", "use fewer", (*KEY, "samples"))
         unit_square = generator(seed, "data", "position").random((self.samples, 2))
         position_m = (unit_square - 0.5) * self.side
         views = []

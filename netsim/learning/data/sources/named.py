@@ -59,8 +59,8 @@ def digits(owner: str | None) -> Dataset:
 
 def local_folder(name: str) -> Path | None:
     """The folder on this machine that holds the published data set `name`, if there is one."""
-    roots = filter(None, (os.environ.get("NETSIM_DATA"), SYSTEM_FOLDER))
-    folders = (Path(root, name).expanduser() for root in roots if name in PUBLISHED)
+    roots = [os.environ.get("NETSIM_DATA"), str(SYSTEM_FOLDER)] if name in PUBLISHED else []
+    folders = (Path(root, name).expanduser() for root in roots if root)
     return next((folder for folder in folders if folder.is_dir()), None)
 
 
@@ -79,11 +79,11 @@ def download(name: str) -> Path:
     # Its errors come from several transports, and have no narrower base in common.
     except Exception as error:
         root = os.environ.get("NETSIM_DATA")
-        where = Path(root, name) if root else f"a folder DIR/{name}, and set NETSIM_DATA=DIR"
+        where = Path(root, name) if root else f"a folder DIR/{name}, with NETSIM_DATA=DIR"
         raise InputError(
-            f"{name} is not on this machine, and downloading it failed ({type(error).__name__}). "
-            f"Fetch {' and '.join(published.files)} from the Hugging Face data set "
-            f"{published.repository}, put that in {where}",
+            f"{name} is not on this machine, and downloading it failed ({type(error).__name__}); "
+            f"put {' and '.join(published.files)} of the Hugging Face data set "
+            f"{published.repository} in {where}",
             KEY,
         ) from error
     return Path(paths[0]).parent

@@ -1,6 +1,7 @@
 """From tables to a data set: which columns are labels and which features, and which rows count."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,19 +26,21 @@ def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -
     label, owner, features = _roles(sheets[0], settings, notes)
     used = list(dict.fromkeys(label + owner + features))
     sheets = [_complete_rows(_select(sheet, used), settings, notes) for sheet in sheets]
-    marks = [cells.decimal_mark(sheet, features + label) for sheet in sheets]
+    sheets = [
+        replace(sheet, decimal=cells.decimal_mark(sheet, features + label)) for sheet in sheets
+    ]
 
     def numbers(name: str) -> np.ndarray:
-        return np.concatenate(list(map(cells.numbers, sheets, [name] * len(sheets), marks)))
+        return np.concatenate([cells.numbers(sheet, name) for sheet in sheets])
 
     def texts(name: str) -> np.ndarray:
         return np.concatenate([cells.texts(sheet, name) for sheet in sheets])
 
     numeric = cells.all_numbers if settings.task == "classification" else cells.mostly_numbers
-    if len(label) > 1 or settings.task == "regression" or numeric(sheets[0], label[0], marks[0]):
+    if len(label) > 1 or settings.task == "regression" or numeric(sheets[0], label[0]):
         labels = np.column_stack([numbers(name) for name in label])
     else:
-        labels = _fold_case(texts(label[0]), notes)
+        labels = _merge_spellings(texts(label[0]), notes)
 
     pictures = [name for name in features if images.holds_images(sheets[0].table.field(name))]
     values = None if pictures else np.stack([numbers(name) for name in features]).T
@@ -61,11 +64,13 @@ def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
     """Without the columns that have no name: a saved row index, which can give the label away."""
     names = sheet.table.column_names
     named = [place for place, name in enumerate(names) if not _UNNAMED.fullmatch(name)]
-    for place in sorted(set(range(len(names))) - set(named)):
-        if not cells.is_missing(
-            replace(sheet, table=sheet.table.select([place])), names[place]
-        ).all():
-            notes.append(f"column {place + 1} of {sheet.path.name} has no name, and is left out")
+    for place, name in enumerate(names):
+        if _UNNAMED.fullmatch(name):
+            alone = replace(sheet, table=sheet.table.select([place]))
+            if not cells.is_missing(alone, name).all():
+                notes.append(
+                    f"column {place + 1} of {sheet.path.name} has no name, and is left out"
+                )
     table = sheet.table.select(named)
     if twice := [name for name, count in Counter(table.column_names).items() if count > 1]:
         raise InputError(f"{sheet.path} has several columns named {twice[0]!r}; rename them", KEY)
@@ -104,9 +109,9 @@ def _roles(
 
 
 def _counts_rows(sheet: Sheet, name: str) -> bool:
-    if not (_COUNTER.fullmatch(name) and cells.all_numbers(sheet, name, ".")):
+    if not (_COUNTER.fullmatch(name) and cells.all_numbers(sheet, name)):
         return False
-    return bool((np.diff(np.sort(cells.numbers(sheet, name, "."))) == 1).all())
+    return bool((np.diff(np.sort(cells.numbers(sheet, name))) == 1).all())
 
 
 def _select(sheet: Sheet, names: list[str]) -> Sheet:
@@ -148,17 +153,18 @@ def _complete_rows(sheet: Sheet, settings: DataSettings, notes: list[str]) -> Sh
     return replace(sheet, table=sheet.table.filter(~incomplete), rows=sheet.rows[~incomplete])
 
 
-def _fold_case(labels: np.ndarray, notes: list[str]) -> np.ndarray:
-    """`Kitchen` and `kitchen` are one class; short codes, such as the letters A and a, are not."""
+def _merge_spellings(labels: np.ndarray, notes: list[str]) -> np.ndarray:
+    """`Kitchen` and `kitchen.` are one class; short codes, such as the letters A and a, are not."""
     names, places = np.unique(labels, return_inverse=True)
     spellings: dict[str, list[str]] = {}
-    folded = [
-        name.casefold() if len(name) > 2 or name.lower() == "no" else name
-        for name in names.tolist()
+    merged = []
+    for name in names.tolist():
+        word = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+        merged.append(word if len(word) > 2 or word == "no" else name)
+        spellings.setdefault(merged[-1], []).append(name)
+    notes += [
+        f"the labels {' and '.join(map(repr, same))} are taken as one class"
+        for same in spellings.values()
+        if len(same) > 1
     ]
-    for name, key in zip(names.tolist(), folded, strict=True):
-        spellings.setdefault(key, []).append(name)
-    for same in spellings.values():
-        if len(same) > 1:
-            notes.append(f"the labels {' and '.join(map(repr, same))} are taken as one class")
-    return np.array(folded)[places]
+    return np.array(merged)[places]
