@@ -3,6 +3,7 @@
 import hashlib
 import importlib.util
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,10 +11,17 @@ from types import ModuleType
 from typing import Annotated, Any
 
 import cloudpickle
-from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+from pydantic import (
+    BeforeValidator,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
+    ValidationInfo,
+    field_serializer,
+)
 
 from netsim.errors import InputError, suggest
-from netsim.settings import hashing, locate
+from netsim.settings import Settings, hashing, kinds, locate
 
 
 @dataclass(frozen=True)
@@ -91,3 +99,39 @@ UserCode = Annotated[
     PlainValidator(read_code, json_schema_input_type=str),
     PlainSerializer(_write_code, when_used="json"),
 ]
+
+
+class Extensible(Settings):
+    """Settings whose `kind` is a built-in name, or the user's code for a subclass."""
+
+    kind: Any = None
+    """A built-in name, or `file.py:Class`."""
+
+    @field_serializer("kind", when_used="json")
+    def _write_kind(self, kind: Any, info: SerializationInfo) -> Any:
+        return _write_code(kind, info) if isinstance(kind, Code) else kind
+
+    @property
+    def kind_name(self) -> str:
+        return self.kind.name if isinstance(self.kind, Code) else self.kind
+
+
+def open_kinds(base: type[Extensible], *classes: type[Extensible]) -> BeforeValidator:
+    """Like `kinds`, but the kind may also be the user's subclass of `base`."""
+    built_in = kinds(*classes).func
+
+    def pick(value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, base) and type(value) not in classes:
+            value = {"kind": type(value)} | {
+                key: getattr(value, key) for key in value.model_fields_set
+            }
+        block = {"kind": value} if is_code(value) else value
+        if not (isinstance(block, Mapping) and is_code(block.get("kind"))):
+            return built_in(value, info)  # type: ignore[call-arg]
+        code = read_code(block["kind"], info)
+        if not (isinstance(cls := code.load(), type) and issubclass(cls, base)):
+            raise InputError(f"{code} is not a subclass of netsim's {base.__name__}", ("kind",))
+        settings = {key: setting for key, setting in block.items() if key != "kind"}
+        return cls.model_validate(settings, context=info.context).model_copy(update={"kind": code})
+
+    return BeforeValidator(pick)

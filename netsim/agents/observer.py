@@ -1,0 +1,89 @@
+"""Collects checkpoints, has them scored, and decides where a run ends."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from netsim.errors import SimulationError
+from netsim.learning.settings import Target
+from netsim.trace.writer import TraceWriter
+
+if TYPE_CHECKING:
+    from netsim.learning.judge import Judge, Spread
+
+_DIVERGED_LOG_LOSS = 1e8
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long a run goes on, as far as that does not depend on time."""
+
+    rounds: int = 1
+    score_every_rounds: int = 1
+    stop_at: Target | None = None
+    stop_bits: float | None = None
+
+
+class Observer:
+    def __init__(
+        self,
+        judge: "Judge | None",
+        plan: Plan,
+        writer: TraceWriter,
+        spread: "Spread",
+        report: Callable[[float], None],
+    ) -> None:
+        self.judge, self.rounds, self.spread = judge, plan.rounds, spread
+        self._plan, self._writer, self._report = plan, writer, report
+        self.final = float(plan.rounds)
+        """The progress at which the run ends."""
+        self.scores: list[dict[str, float]] = []
+        self.states: dict[str, Any] = {}
+        """Those of the last scoring."""
+        self.diverged = False
+        self._handed_in: defaultdict[float, dict[str, Any]] = defaultdict(dict)
+        self._unscored_bits: Counter[float] = Counter()
+        self._scored_bits = 0
+        if judge:
+            self._score(judge, 0.0, judge.start)
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.scores) and self.scores[-1]["progress"] >= self.final
+
+    def count_bits(self, progress: float, bits: int) -> None:
+        self._unscored_bits[progress] += bits
+
+    def wants(self, progress: float) -> bool:
+        """Whether there is a scoring at `progress`."""
+        skipped = progress % 1 == 0 and progress % self._plan.score_every_rounds != 0
+        return 0 < progress <= self.final and (not skipped or progress == self.rounds)
+
+    def hand_in(self, node: str, progress: float, state: Any) -> None:
+        if self.judge is None or node in self._handed_in[progress]:
+            raise SimulationError(f"node {node} made a checkpoint too many in round {progress:g}")
+        self._handed_in[progress][node] = state
+        if len(self._handed_in[progress]) < self.judge.holders:
+            return
+        states = self._handed_in.pop(progress)
+        for stage in [stage for stage in self._unscored_bits if stage <= progress]:
+            self._scored_bits += self._unscored_bits.pop(stage)
+        if self._scored_bits > (self._plan.stop_bits or math.inf):
+            self.final = self.scores[-1]["progress"]
+        else:
+            self._score(self.judge, progress, states)
+
+    def _score(self, judge: "Judge", progress: float, states: Any) -> None:
+        score = judge.score(states, self.spread)
+        self.states = states
+        self.diverged = not score.metrics["log_loss"] < _DIVERGED_LOG_LOSS
+        self.scores.append({"progress": progress, **({} if self.diverged else score.metrics)})
+        for table, columns in ({} if self.diverged else score.tables).items():
+            rows = len(columns["node"])
+            stamp = {"round": [math.ceil(progress)] * rows, "progress": [progress] * rows}
+            self._writer.write(table, stamp | columns)
+        if self.diverged or (self._plan.stop_at and self._plan.stop_at.is_met(score.metrics)):
+            self.final = progress
+        self._report(progress / self.rounds)

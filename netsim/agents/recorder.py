@@ -1,0 +1,71 @@
+"""Trains a timing-blind team on an instant network, and writes down what each node does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from netsim.agents.node import Message, Node
+from netsim.agents.observer import Observer
+from netsim.agents.recording import CHECKPOINT, COMPUTE, OPERATION, PROGRAM, RECV, SEND, Recording
+from netsim.agents.team import Team
+from netsim.agents.world import Work, World
+from netsim.kernel import Clock, Loop
+from netsim.learning.payload import Encoded
+
+_OPERATIONS_HELD = 2**16
+
+
+class _Recorder(World):
+    def __init__(self, names: Sequence[str], observer: Observer, file: BinaryIO) -> None:
+        super().__init__(Loop(Clock(), timeless=True), names, observer)
+        self._file, self._written = file, 0
+        self._held: list[tuple[float, int, int, int, int, int, int, bool]] = []
+
+    def _note(
+        self,
+        node: Node,
+        code: int,
+        amount: int = 0,
+        kind: int = 0,
+        *,
+        peer: int = 0,
+        steps: int = 0,
+        copy: bool = False,
+    ) -> int:
+        if len(self._held) == _OPERATIONS_HELD:
+            self.flush()
+        self._held.append((node.progress, amount, node.index, peer, steps, kind, code, copy))
+        return self._written + len(self._held) - 1
+
+    def flush(self) -> None:
+        self._file.write(np.array(self._held, OPERATION).tobytes())
+        self._written += len(self._held)
+        self._held.clear()
+
+    def post(self, node: Node, peer: Node, payload: Encoded, kind: str, copy: bool) -> None:
+        tag = self._note(node, SEND, payload.bits, self.kind_code(kind), peer=peer.index, copy=copy)
+        peer.deliver(Message(node.name, kind, payload.value, node.progress, tag))
+
+    def received(self, node: Node, message: Message) -> None:
+        self._note(node, RECV, message.tag)
+
+    async def compute(self, node: Node, flops: int, steps: int, kind: str, work: Work) -> Any:
+        self._note(node, COMPUTE, flops, self.kind_code(kind), steps=steps)
+        return await self.do(work, flops / max(steps, 1)) if work else None
+
+    def checkpoint(self, node: Node, state: Any) -> None:
+        if self.observer.wants(node.progress):
+            self._note(node, CHECKPOINT)
+            self.observer.hand_in(node.name, node.progress, state)
+
+
+def record(team: Team, observer: Observer, folder: Path) -> None:
+    assert team.judge is not None
+    with (folder / PROGRAM).open("wb") as file:
+        recorder = _Recorder(list(team.agents), observer, file)
+        recorder.run_team(team)
+        recorder.flush()
+    nodes, kinds = list(recorder.nodes), list(recorder.kinds)
+    Recording(nodes, kinds, team.judge.holders, observer.scores, observer.diverged).save(folder)

@@ -1,0 +1,41 @@
+"""A timing-blind run on disk: what each node did, in order, and how well the models scored."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+COMPUTE, SEND, RECV, CHECKPOINT = range(4)
+
+OPERATION = np.dtype(
+    [
+        ("progress", "<f8"),
+        ("amount", "<i8"),  # FLOPs, bits, or for RECV the number of the SEND that it waits for
+        ("node", "<i4"),
+        ("peer", "<i4"),
+        ("steps", "<i4"),
+        ("kind", "<u2"),
+        ("code", "u1"),
+        ("copy", "?"),
+    ]
+)
+PROGRAM = "program.bin"
+_SUMMARY = "recording.json"
+
+
+@dataclass(frozen=True)
+class Recording:
+    nodes: list[str]
+    kinds: list[str]
+    holders: int
+    scores: list[dict[str, float]]
+    diverged: bool
+
+    def save(self, folder: Path) -> None:
+        (folder / _SUMMARY).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(**json.loads((folder / _SUMMARY).read_text()))

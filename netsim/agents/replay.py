@@ -1,0 +1,143 @@
+"""Plays a recording on the real network, in compiled code and without torch.
+
+An instant passes as it does in a coupled run: the network and the timers wake nodes, the woken
+nodes run in node order until each must wait, and that repeats until time has to move on.
+"""
+
+import heapq
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from netsim.agents.ledger import Ledger
+from netsim.agents.recording import COMPUTE, OPERATION, PROGRAM, RECV, SEND, Recording
+from netsim.agents.settings import Devices, busy_s
+from netsim.agents.wire import Wire
+from netsim.compiled import compiled
+from netsim.network import engine
+
+_ROWS_HELD = 2**17
+_busy_s = compiled(busy_s)
+
+
+class _Players(NamedTuple):
+    """Where each node of the network is in its program."""
+
+    index_of: np.ndarray  # from the recording's numbering of nodes to the network's
+    following: np.ndarray  # for each operation, the same node's next one; -1 after its last
+    arrived: np.ndarray  # for each SEND, whether its message has been delivered
+    cursor: np.ndarray
+    started_s: np.ndarray
+    wake_s: np.ndarray  # infinite unless the node is computing, or has yet to start
+    speed: np.ndarray
+    step_overhead_s: np.ndarray
+
+
+@compiled
+def _chain(program: np.ndarray, players: _Players) -> None:
+    for number in range(len(program) - 1, -1, -1):
+        node = players.index_of[program[number].node]
+        players.following[number] = players.cursor[node]
+        players.cursor[node] = number
+        players.wake_s[node] = 0.0
+
+
+@compiled
+def _play(
+    network: Any, program: np.ndarray, players: _Players, final: float, until_s: float, rows: int
+) -> tuple[bool, float, np.ndarray, np.ndarray]:
+    """Play until it is time to write. Gives whether the run is over, the time, and for each
+    finished COMPUTE and CHECKPOINT, its number and its start and end."""
+    cursor, started_s, wake_s = players.cursor, players.started_s, players.wake_s
+    timers = [(wake_s[node], node) for node in range(len(wake_s)) if wake_s[node] < math.inf]
+    heapq.heapify(timers)
+    done, times_s = [0][:0], [0.0][:0]
+    seen, now_s, over = 0, 0.0, False
+    while not over and len(done) < rows and not engine.wants_drain(network):
+        next_s = engine.advance(network, min(timers[0][0] if timers else math.inf, until_s))
+        if next_s == math.inf:
+            over = True
+            break
+        now_s, woken = next_s, [0][:0]
+        while seen < engine.ended_count(network):
+            tag = engine.ended_tag(network, seen)
+            players.arrived[tag], seen = True, seen + 1
+            node = players.index_of[program[tag].peer]
+            if program[cursor[node]].code == RECV and program[cursor[node]].amount == tag:
+                heapq.heappush(timers, (now_s, node))
+        while timers and timers[0][0] <= now_s:
+            woken.append(heapq.heappop(timers)[1])
+        over = now_s >= until_s and not woken
+        for node in woken:
+            while cursor[node] >= 0 and program[cursor[node]].progress <= final:
+                number = cursor[node]
+                step = program[number]
+                if step.code == SEND:
+                    peer = players.index_of[step.peer]
+                    engine.submit(network, now_s, node, peer, step.amount, number, step.copy)
+                elif step.code == RECV:
+                    if not players.arrived[step.amount]:
+                        break
+                else:
+                    if math.isnan(started_s[node]):
+                        speed, overhead_s = players.speed[node], players.step_overhead_s[node]
+                        started_s[node] = now_s
+                        wake_s[node] = now_s + _busy_s(step.amount, step.steps, speed, overhead_s)
+                        if wake_s[node] > now_s:
+                            heapq.heappush(timers, (wake_s[node], node))
+                            break
+                    done.append(number)
+                    times_s.extend([started_s[node], now_s])
+                    started_s[node] = math.nan
+                cursor[node] = players.following[number]
+            if math.isnan(started_s[node]):
+                wake_s[node] = math.inf
+    return over, now_s, np.array(done), np.array(times_s).reshape(-1, 2)
+
+
+def replay(
+    folder: Path,
+    recording: Recording,
+    wire: Wire,
+    devices: Devices,
+    ledger: Ledger,
+    report: Callable[[float], None],
+    final: float,
+    until_s: float = math.inf,
+) -> None:
+    """Play what counts towards the scorings up to `final`, until `until_s` at the latest."""
+    program = np.asarray(np.memmap(folder / PROGRAM, OPERATION, mode="r"))
+    place = {name: index for index, name in enumerate(wire.nodes)}
+    players = _Players(
+        index_of=np.array([place[name] for name in recording.nodes]),
+        following=np.empty(len(program), np.int64),
+        arrived=np.zeros(len(program), bool),
+        cursor=np.full(len(place), -1),
+        started_s=np.full(len(place), math.nan),
+        wake_s=np.full(len(place), math.inf),
+        speed=devices.speed,
+        step_overhead_s=devices.step_overhead,
+    )
+    _chain(program, players)
+    over, end_s = False, 0.0
+    while not over:
+        over, now_s, numbers, times_s = _play(
+            wire.state, program, players, final, until_s, _ROWS_HELD
+        )
+        end_s = max(end_s, now_s)
+        tags, ended = wire.close(end_s) if over else wire.drain()
+        ledger.messages(ended, program["progress"][tags], program["kind"][tags])
+        steps = program[numbers]
+        nodes, computed = players.index_of[steps["node"]], steps["code"] == COMPUTE
+        columns = (steps["progress"], nodes, steps["kind"], steps["amount"], *times_s.T)
+        ledger.computing(*(column[computed] for column in columns))
+        checkpoints = (
+            column[~computed].tolist() for column in (steps["progress"], nodes, times_s[:, 1])
+        )
+        for progress, node, time_s in zip(*checkpoints, strict=True):
+            ledger.checkpoint(progress, node, time_s)
+        if len(steps) and final:
+            report(steps["progress"][-1] / final)

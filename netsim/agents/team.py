@@ -1,0 +1,20 @@
+"""What a scheme hands over to be run."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from netsim.agents.node import Node
+
+if TYPE_CHECKING:
+    from netsim.learning import Judge
+
+Agent = Callable[[Node], Coroutine[Any, Any, None]]
+
+
+@dataclass(frozen=True)
+class Team:
+    agents: Mapping[str, Agent]
+    """The coroutine function that runs at each node."""
+    judge: "Judge | None" = None
+    """Scores the checkpoints; None if nothing is learned."""

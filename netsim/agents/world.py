@@ -1,0 +1,109 @@
+"""What recording and coupled running share: the loop, the nodes, and the host's real work."""
+
+import asyncio
+import math
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from netsim.agents.node import Message, Node, RunOver
+from netsim.agents.observer import Observer
+from netsim.agents.team import Agent, Team
+from netsim.errors import DeadlockError
+from netsim.kernel import Loop, Turn
+from netsim.learning.payload import Encoded
+
+Work = Callable[[], Any] | None
+
+_JOBS_AT_ONCE = 64  # then agents run again, and may use up what those jobs made
+_THREAD_FLOPS = 5e6  # a smaller step is mostly Python, which threads only slow down
+_WAITS_NAMED = 8
+
+
+class World(ABC):
+    def __init__(self, loop: Loop, names: Sequence[str], observer: Observer) -> None:
+        self.loop, self.observer = loop, observer
+        self.nodes = {name: Node(name, index, self) for index, name in enumerate(names)}
+        self.kinds: dict[str, int] = {}
+        """The kinds of messages and computing so far, numbered."""
+        self._jobs: deque[tuple[Callable[[], Any], float, asyncio.Future[Any]]] = deque()
+
+    def send(self, node: Node, peers: Sequence[Node], payload: Encoded, kind: str) -> None:
+        self.observer.count_bits(node.progress, payload.bits * len(peers))
+        for index, peer in enumerate(peers):
+            self.post(node, peer, payload, kind, copy=index > 0)
+
+    @abstractmethod
+    def post(self, node: Node, peer: Node, payload: Encoded, kind: str, copy: bool) -> None:
+        """Send one message; a `copy` carries the same payload as the one before."""
+
+    def received(self, node: Node, message: Message) -> None:  # noqa: B027
+        """`node` has taken `message` from its mailbox."""
+
+    @abstractmethod
+    async def compute(self, node: Node, flops: int, steps: int, kind: str, work: Work) -> Any: ...
+
+    @abstractmethod
+    def checkpoint(self, node: Node, state: Any) -> None: ...
+
+    def kind_code(self, kind: str) -> int:
+        return self.kinds.setdefault(kind, len(self.kinds))
+
+    def run_team(self, team: Team, until_s: float = math.inf) -> None:
+        """Run the agents to the end. Agents that are left waiting for more work are let go."""
+        tasks = [
+            self.loop.start(_live(team.agents[name], node), name=f"node {name}")
+            for name, node in self.nodes.items()
+            if name in team.agents
+        ]
+        try:
+            self.loop.run(until_s)
+            done = self.observer.finished if team.judge else all(task.done() for task in tasks)
+            if not done and self.loop.clock.peek() == math.inf:
+                raise DeadlockError(self._who_waits())
+        finally:
+            self.loop.close()
+
+    def _who_waits(self) -> str:
+        waits = [
+            f"node {node.name} waits for a message from {node.waiting_for} (round {node.round})"
+            for node in self.nodes.values()
+            if node.waiting_for
+        ]
+        more = [f"and {len(waits) - _WAITS_NAMED} more"] if len(waits) > _WAITS_NAMED else []
+        said = "; ".join(waits[:_WAITS_NAMED] + more) or "no agent waits for a message"
+        return f"nothing more can happen at {self.loop.clock.now:g} s, before the run's end: {said}"
+
+    def do(self, work: Callable[[], Any], step_flops: float) -> asyncio.Future[Any]:
+        """Do `work` on the host at this instant, beside whatever other nodes have to do in it."""
+        if not self._jobs:
+            self._call_for_work()
+        self._jobs.append((work, step_flops, done := self.loop.create_future()))
+        return done
+
+    def _call_for_work(self) -> None:
+        self.loop.clock.at(self.loop.clock.now, Turn.WORK).callbacks.append(self._work)
+
+    def _work(self, _: object) -> None:
+        jobs = [self._jobs.popleft() for _ in range(min(len(self._jobs), _JOBS_AT_ONCE))]
+        if self._jobs:
+            self._call_for_work()
+        heavy = sum(step_flops >= _THREAD_FLOPS for _, step_flops, _ in jobs) > 1
+        results = (self.observer.spread if heavy else map)(_attempt, [work for work, _, _ in jobs])
+        for (_, _, done), (result, error) in zip(jobs, results, strict=True):
+            if not done.cancelled():
+                done.set_exception(error) if error else done.set_result(result)
+
+
+def _attempt(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
+    try:
+        return work(), None
+    except Exception as error:
+        return None, error
+
+
+async def _live(agent: Agent, node: Node) -> None:
+    with suppress(RunOver):
+        await agent(node)

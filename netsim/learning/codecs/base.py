@@ -1,0 +1,80 @@
+"""The contract of a codec, and bit packing."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from netsim.usercode import Extensible
+
+
+class Coder(ABC):
+    """One direction of one edge. Sender and receiver both know the shape of each message."""
+
+    @abstractmethod
+    def encode(self, values: np.ndarray, rng: np.random.Generator) -> bytes:
+        """`values` is finite float32, shaped (samples, features); weights are one column."""
+
+    @abstractmethod
+    def decode(self, data: bytes, shape: tuple[int, int]) -> np.ndarray: ...
+
+    def size_bits(self, data: bytes, shape: tuple[int, int]) -> int:
+        return 8 * len(data)
+
+    def adapt(self) -> None:  # noqa: B027
+        """Learn from the message last encoded or decoded. Both ends do, and so stay in step."""
+
+    def passed(self, decoded: np.ndarray) -> np.ndarray | None:
+        """Which values got through, and so should be sent errors; None if all did."""
+        return None
+
+
+class Codec(Extensible):
+    """The scenario's `codec` block."""
+
+    per_tensor: ClassVar[bool] = False
+    """Whether each of a model's tensors is coded by itself, as a codec with a scale needs."""
+
+    @abstractmethod
+    def coder(self) -> Coder:
+        """A coder for a new edge."""
+
+    @property
+    def feeds_back(self) -> bool:
+        """Whether what an update loses is added to the next one."""
+        return False
+
+    @property
+    def gossip_step(self) -> float:
+        """How far gossip may move in a round. A coarse codec updates a value only now and then,
+        and a full step would correct the same stale difference over and over."""
+        return 1.0
+
+
+class StatelessCodec(Codec, Coder):
+    """A codec that remembers nothing, and so is its own coder."""
+
+    def coder(self) -> Coder:
+        return self
+
+
+def pack(symbols: np.ndarray, bits: int | np.ndarray) -> bytes:
+    """Unsigned `symbols` in `bits` bits each; an array gives the bits of each column."""
+    planes = (symbols[..., None].astype(np.uint32) >> _shifts(bits)).astype(np.uint8) & 1
+    return np.packbits(planes[..., _shifts(bits) < np.asarray(bits)[..., None]]).tobytes()
+
+
+def unpack(data: bytes, bits: int | np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    shifts = _shifts(bits)
+    used = shifts < np.asarray(bits)[..., None]
+    planes = np.zeros((*shape, len(shifts)), np.uint8)
+    outer = planes.shape[: planes.ndim - used.ndim]
+    count = int(np.prod(outer) * used.sum())
+    planes[..., used] = np.unpackbits(np.frombuffer(data, np.uint8), count=count).reshape(
+        *outer, -1
+    )
+    return planes @ (np.uint32(1) << shifts)
+
+
+def _shifts(bits: int | np.ndarray) -> np.ndarray:
+    return np.arange(np.max(bits), dtype=np.uint32)

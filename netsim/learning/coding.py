@@ -1,0 +1,109 @@
+"""Tensors through a codec: encoded to bytes, charged for the bytes, and decoded from them.
+
+The sender decodes too, once for all receivers, and the message carries what they would get.
+"""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from netsim.learning.codecs import Codec, Coder, Float32
+from netsim.learning.net import Part
+from netsim.learning.payload import VALUE_BITS, Encoded, freeze
+
+
+def _code(coder: Coder, values: Tensor, rng: np.random.Generator, adapt: bool = True) -> Encoded:
+    # A diverging run sends its NaNs as they are, so that the next scoring sees them.
+    if type(coder) is Float32 or not np.isfinite(array := values.detach().numpy()).all():
+        return freeze(values)
+    with np.errstate(all="ignore"):
+        rows = np.ascontiguousarray(array.reshape(len(array), -1))
+        data = coder.encode(rows, rng)
+        decoded = np.array(coder.decode(data, rows.shape), np.float32).reshape(array.shape)
+    if adapt:
+        coder.adapt()
+    return Encoded(torch.from_numpy(decoded), coder.size_bits(data, rows.shape))
+
+
+class BatchCoder:
+    """Codes the batches of activations, or of errors, that go one way over one edge."""
+
+    def __init__(self, coder: Coder, rng: np.random.Generator) -> None:
+        self.coder, self._rng = coder, rng
+
+    def __call__(self, batch: Tensor) -> Encoded:
+        return _code(self.coder, batch, self._rng)
+
+    def gate(self, error: Tensor, sent: Encoded) -> Tensor:
+        """The `error` that came back for `sent`, less that for values which were left out."""
+        passed = self.coder.passed(sent.value.numpy())
+        return error if passed is None else error * torch.from_numpy(passed)
+
+    def snapshot(self) -> Coder:
+        return copy.deepcopy(self.coder)
+
+
+def code_in_batches(
+    coder: Coder, rows: Tensor, batch_size: int, rng: np.random.Generator, adapt: bool
+) -> Encoded:
+    """`rows` as they would arrive, `batch_size` at a time."""
+    if type(coder) is Float32:
+        return Encoded(rows, VALUE_BITS * rows.numel())
+    batches = freeze([_code(coder, batch, rng, adapt) for batch in rows.split(batch_size)])
+    return Encoded(torch.cat(batches.value), batches.bits)
+
+
+class WeightCoder:
+    """Codes one node's successive versions of `part` of a model.
+
+    A lossy codec is applied to the difference from weights that the receivers already hold, and
+    only to trained parameters: statistics and counters cost 32 bits each.
+    """
+
+    def __init__(self, codec: Codec, part: Part, rng: np.random.Generator) -> None:
+        self.lossless = type(codec) is Float32
+        self._rng, self._feeds_back = rng, codec.feeds_back
+        self._trained = sum(part.trained_sizes)
+        self._sizes = part.trained_sizes if codec.per_tensor else [self._trained]
+        self._coders = [codec.coder() for _ in self._sizes]
+        self._residual: Tensor | float = 0.0
+
+    def update(self, weights: Tensor, reference: Tensor) -> Encoded:
+        """`weights`, which the caller gives up, for a receiver that holds `reference`."""
+        if self.lossless or not self._trained:
+            return Encoded(weights, VALUE_BITS * len(weights))
+        wanted = (weights - reference)[: self._trained] + self._residual
+        sent = freeze(self._pieces(wanted))
+        difference = torch.cat(sent.value)
+        if self._feeds_back:
+            self._residual = wanted - difference
+        return self._apply(difference, sent.bits, weights, reference)
+
+    def track(self, weights: Tensor, estimate: Tensor) -> Encoded:
+        """Move the receivers' `estimate` towards `weights`, which the caller gives up.
+
+        What one message loses stays in the difference that the next one codes, as in CHOCO-SGD
+        (Koloskova et al., 2019). That settles only if each message shrinks the difference, so each
+        tensor comes with the float32 factor that shrinks it most.
+        """
+        if self.lossless or not self._trained:
+            return Encoded(weights, VALUE_BITS * len(weights))
+        wanted = (weights - estimate)[: self._trained]
+        sent = freeze(self._pieces(wanted))
+        scaled = [
+            piece * (piece.dot(target) / piece.dot(piece).clamp(min=1e-37))
+            for piece, target in zip(sent.value, wanted.split(self._sizes), strict=True)
+        ]
+        bits = sent.bits + VALUE_BITS * len(scaled)
+        return self._apply(torch.cat(scaled), bits, weights, estimate)
+
+    def _pieces(self, difference: Tensor) -> list[Encoded]:
+        pieces = zip(self._coders, difference.split(self._sizes), strict=True)
+        return [_code(coder, piece, self._rng) for coder, piece in pieces]
+
+    def _apply(self, difference: Tensor, bits: int, weights: Tensor, held: Tensor) -> Encoded:
+        statistics = weights[self._trained :]
+        decoded = torch.cat([held[: self._trained] + difference, statistics])
+        return Encoded(decoded, bits + VALUE_BITS * len(statistics))

@@ -1,0 +1,155 @@
+"""The nets at the nodes of an in-network learning graph, and their scoring."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from netsim.learning.codecs import Coder
+from netsim.learning.judge import Judge, Score, Spread, States
+from netsim.learning.latents import Latent
+from netsim.learning.models import build
+from netsim.learning.net import Net
+from netsim.learning.problem import Problem
+from netsim.learning.settings import ModelSettings
+
+
+@dataclass(frozen=True)
+class Role:
+    """What one node other than the hub is to do."""
+
+    model: ModelSettings
+    sources: Sequence[str]
+    """The nodes that send to it."""
+    sinks: Sequence[str]
+    """The nodes that it sends to."""
+    own: Latent
+    """The law of its own view's latent."""
+    fused: Latent
+    """The law of what it makes of all its inputs, if any node sends to it."""
+    rate_weight: float
+    """The factor of its rate in the loss."""
+    relay_hidden: Sequence[int]
+    squashed: bool
+    """Whether its output must lie in [-1, 1]."""
+    coder: Callable[[str, int], Coder]
+    """A new coder for an output of the given width to the given sink."""
+
+
+class Station(nn.Module):
+    """Encodes the node's view, if it has one, and fuses it with what comes in, if anything does."""
+
+    def __init__(self, role: Role, encoder: nn.Module | None, relay: nn.Module | None) -> None:
+        super().__init__()
+        self.encoder, self.own = encoder, role.own if encoder is not None else None
+        self.relay, self.fused = relay, role.fused if relay is not None else None
+        self._squashed = role.squashed
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """From the view and the incoming latents, the outgoing latent and each sample's rate."""
+        latents, rate = list(inputs), torch.zeros(len(inputs[0]))
+        if self.encoder is not None and self.own is not None:
+            latents[0], rate = self.own(self.encoder(inputs[0]).flatten(1))
+        if self.relay is not None and self.fused is not None:
+            latents[0], fused_rate = self.fused(self.relay(torch.cat(latents, 1)))
+            rate = rate + fused_rate
+        return latents[0].tanh() if self._squashed else latents[0], rate
+
+
+class Hub(nn.Module):
+    """The decoder of all incoming latents and, in training, any decoders of single ones."""
+
+    def __init__(self, decoder: nn.Module, view_decoders: Sequence[nn.Module]) -> None:
+        super().__init__()
+        self.decoder, self.view_decoders = decoder, nn.ModuleList(view_decoders)
+
+    def forward(self, *latents: Tensor) -> tuple[Tensor, ...]:
+        singles = zip(self.view_decoders if self.training else (), latents, strict=False)
+        return self.decoder(torch.cat(latents, 1)), *(decode(one) for decode, one in singles)
+
+
+@dataclass(frozen=True)
+class StationState:
+    weights: Tensor
+    coders: Mapping[str, Coder]
+    """By sink."""
+
+
+class InNetworkModel(Judge):
+    """A net for each node of `roles`, which lists every node after those that send to it."""
+
+    def __init__(self, problem: Problem, roles: Mapping[str, Role], view_decoders: bool) -> None:
+        super().__init__(problem)
+        self.roles, self.nets = roles, dict[str, Net]()
+        self.view_of = {node: index for index, node in enumerate(problem.nodes)}
+        for node in roles:
+            self.nets[node] = self._station(node)
+        self.hub_sources = [src for src, dst in problem.edges if dst == problem.hub]
+        widths = [self.width(node) for node in self.hub_sources]
+        model, outputs, seed = problem.model, problem.task.outputs, problem.seed
+        singles = zip(self.hub_sources if view_decoders else (), widths, strict=False)
+        hub = Hub(
+            build.decoder(model, widths, outputs, seed),
+            [build.decoder(model, [width], outputs, seed, f"view {at}") for at, width in singles],
+        )
+        self.nets[problem.hub] = Net(hub, [(width,) for width in widths], upstream=len(widths))
+        self.holders = len(self.nets)
+        self.start = {
+            node: StationState(net.initial, self.coders(node) if node in roles else {})
+            for node, net in self.nets.items()
+        }
+
+    def width(self, node: str) -> int:
+        return self.nets[node].output_shape[0]
+
+    def coders(self, node: str) -> dict[str, Coder]:
+        role = self.roles[node]
+        return {sink: role.coder(sink, self.width(node)) for sink in role.sinks}
+
+    def _station(self, node: str) -> Net:
+        problem, role = self.problem, self.roles[node]
+        widths = [self.width(source) for source in role.sources]
+        shapes: list[tuple[int, ...]] = [(width,) for width in widths]
+        encoder = relay = None
+        if (view := self.view_of.get(node)) is not None:
+            shapes.insert(0, tuple(problem.train_views[view].shape[1:]))
+            bare = role.own.inputs or (role.model.latent if role.squashed else None)
+            outputs = problem.task.outputs
+            encoder = build.encoder(role.model, shapes[0], outputs, problem.seed, view, bare)
+            own = Net(Station(role, encoder, None), shapes[:1]) if role.sources else None
+            widths = [*(own.output_shape if own else ()), *widths]
+        if role.sources:
+            name, width = f"relay {node}", role.model.latent
+            relay = build.decoder(role.model, widths, width, problem.seed, name, role.relay_hidden)
+        return Net(Station(role, encoder, relay), shapes, upstream=len(role.sources))
+
+    def score(self, states: States, spread: Spread) -> Score:
+        problem, samples = self.problem, len(self.problem.task.labels)
+        arrived: dict[tuple[str, str], Tensor] = {}
+        rates, bits = {}, {}
+
+        def run(node: str) -> None:
+            view = [problem.test_views[self.view_of[node]]] if node in self.view_of else []
+            inputs = view + [arrived[source, node] for source in self.roles[node].sources]
+            latent, rate = self.outputs(self.nets[node], states[node].weights, inputs, node)
+            rates[node] = float(rate.double().mean()) / math.log(2)
+            for sink, coder in states[node].coders.items():
+                sent = self.coded(coder, latent, node, sink)
+                arrived[node, sink], bits[node, sink] = sent.value, sent.bits
+
+        list(spread(run, [node for node, role in self.roles.items() if not role.sources]))
+        for node in (node for node, role in self.roles.items() if role.sources):
+            run(node)
+        hub, latents = problem.hub, [arrived[node, problem.hub] for node in self.hub_sources]
+        (output,) = self.outputs(self.nets[hub], states[hub].weights, latents, hub)
+        score = self.all_nodes(problem.task.predict(output))
+        score.metrics["inference_bits"] = sum(bits.values()) / samples
+        nodes = score.tables["node_metrics"]
+        nodes["samples"] = [len(problem.labels)] * len(problem.nodes)
+        nodes["rate_bits"] = [rates[node] or math.nan for node in problem.nodes]
+        return score
+
+    def modules(self, states: States) -> dict[str, nn.Module]:
+        return {node: net.holding(states[node].weights) for node, net in self.nets.items()}

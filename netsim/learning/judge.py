@@ -1,0 +1,172 @@
+"""Scoring. A judge sees all checkpoints for free, and draws nothing from the run's streams."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from netsim.learning import randomness
+from netsim.learning.codecs import Coder
+from netsim.learning.coding import code_in_batches
+from netsim.learning.net import Net
+from netsim.learning.payload import Encoded
+from netsim.learning.problem import Problem
+from netsim.learning.task import Prediction
+from netsim.streams import generator
+
+States = Mapping[str, Any]
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""A `map` that may use several threads."""
+
+_VALUES_AT_ONCE = 2**17  # of input; keeps a convolution's activations in the cache
+
+
+@dataclass
+class Score:
+    metrics: dict[str, float]
+    tables: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Columns to append to trace tables."""
+
+
+class Judge(ABC):
+    """Scores the states that a scheme's model holders hand in at a checkpoint."""
+
+    holders: int
+    """How many nodes hand in a state at each checkpoint."""
+    start: States
+    """The states before training."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+
+    @abstractmethod
+    def score(self, states: States, spread: Spread) -> Score: ...
+
+    @abstractmethod
+    def modules(self, states: States) -> dict[str, nn.Module]:
+        """The trained models, by the name of the node that holds each."""
+
+    def outputs(self, net: Net, weights: Tensor, inputs: Sequence[Tensor], name: str) -> Any:
+        """What `net` makes of all rows of `inputs`, in eval mode."""
+        stream = randomness.stream(self.problem.seed, "scoring", name)
+        rows = max(16, _VALUES_AT_ONCE // max(math.prod(each.shape[1:]) for each in inputs))
+        chunks = zip(*(each.split(rows) for each in inputs), strict=True)
+        results = [net.predict(weights, chunk, stream) for chunk in chunks]
+        if isinstance(results[0], tuple):
+            return tuple(torch.cat(parts) for parts in zip(*results, strict=True))
+        return torch.cat(results)
+
+    def coded(self, coder: Coder, rows: Tensor, *name: str, adapt: bool = False) -> Encoded:
+        rng = generator(self.problem.seed, "scoring", *name)
+        return code_in_batches(coder, rows, self.problem.train.batch_size, rng, adapt)
+
+    def each_node(self, predict: Callable[[str], Prediction], spread: Spread) -> Score:
+        """The score of one model for each node, which sees what that node sees."""
+        predictions = list(spread(predict, self.problem.nodes))
+        each = [self.problem.task.scores(prediction) for prediction in predictions]
+        if self.problem.data.layout == "views":
+            metrics = self.problem.task.scores(Prediction.mixture(predictions))
+        else:
+            metrics = {name: float(np.mean([one[name] for one in each])) for name in each[0]}
+        return self._with_nodes(metrics, [self._hits(one) for one in predictions])
+
+    def all_nodes(self, prediction: Prediction) -> Score:
+        """The score of one prediction that serves every node."""
+        hits = [self._hits(prediction)] * len(self.problem.nodes)
+        return self._with_nodes(self.problem.task.scores(prediction), hits)
+
+    def one_model(self, predict: Callable[[str], Prediction], spread: Spread) -> Score:
+        """The score of a model that all nodes share."""
+        if self.problem.data.layout == "views":
+            return self.each_node(predict, spread)
+        return self.all_nodes(predict(self.problem.nodes[0]))
+
+    def _hits(self, prediction: Prediction) -> tuple[np.ndarray, float]:
+        hits = self.problem.task.hits(prediction.value).numpy()
+        return hits, float(hits.mean())
+
+    def _with_nodes(self, metrics: dict[str, float], hits: list[tuple[np.ndarray, float]]) -> Score:
+        data = self.problem.data
+        local = [
+            float(own[share].mean()) if len(share) else math.nan
+            for (own, _), share in zip(hits, data.test_shares, strict=True)
+        ]
+        scored = [accuracy for accuracy in local if not math.isnan(accuracy)]
+        nodes = {
+            "node": self.problem.nodes,
+            "samples": [len(share) for share in data.train_shares],
+            "accuracy": [accuracy for _, accuracy in hits],
+            "local_accuracy": local,
+        }
+        local_accuracy = float(np.mean(scored)) if scored else math.nan
+        return Score({**metrics, "local_accuracy": local_accuracy}, {"node_metrics": nodes})
+
+
+class HubModel(Judge):
+    """The hub holds one whole model, which all nodes use. Its state is the weights."""
+
+    def __init__(self, problem: Problem, net: Net) -> None:
+        super().__init__(problem)
+        self.net, self.holders, self.start = net, 1, {problem.hub: net.initial}
+
+    def predict(self, weights: Tensor, node: str) -> Prediction:
+        views = self.problem.test_views[self.problem.seen_by(node)]
+        return self.problem.task.predict(self.outputs(self.net, weights, views, node))
+
+    def score(self, states: States, spread: Spread) -> Score:
+        return self.one_model(lambda node: self.predict(states[self.problem.hub], node), spread)
+
+    def modules(self, states: States) -> dict[str, nn.Module]:
+        return {self.problem.hub: self.net.holding(states[self.problem.hub])}
+
+
+@dataclass(frozen=True)
+class NodeState:
+    weights: Tensor
+    attention: dict[str, Any] | None = None
+    """Columns for the `attention` table."""
+
+
+class NodeModels(Judge):
+    """Every data node holds a whole model of its own. Its state is the weights or a `NodeState`."""
+
+    def __init__(self, problem: Problem, nets: Net | Mapping[str, Net]) -> None:
+        super().__init__(problem)
+        self.nets = dict.fromkeys(problem.nodes, nets) if isinstance(nets, Net) else nets
+        self.holders = len(problem.nodes)
+        self.start = {node: net.initial for node, net in self.nets.items()}
+        self._degrees = dict.fromkeys(problem.nodes, 0)
+        for edge in problem.edges:
+            for node in edge:
+                self._degrees[node] += 1
+
+    def predict(self, state: Tensor | NodeState, node: str) -> Prediction:
+        views = self.problem.test_views[self.problem.seen_by(node)]
+        return self.problem.task.predict(
+            self.outputs(self.nets[node], _weights(state), views, node)
+        )
+
+    def score(self, states: States, spread: Spread) -> Score:
+        alike = states is self.start and len({id(net) for net in self.nets.values()}) == 1
+        scorer = self.one_model if alike else self.each_node
+        score = scorer(lambda node: self.predict(states[node], node), spread)
+        score.tables["node_metrics"]["degree"] = list(self._degrees.values())
+        ordered = (states[node] for node in self.problem.nodes)
+        if tables := [each.attention for each in ordered if getattr(each, "attention", None)]:
+            score.tables["attention"] = {
+                column: [value for table in tables for value in table[column]]
+                for column in tables[0]
+            }
+        return score
+
+    def modules(self, states: States) -> dict[str, nn.Module]:
+        return {node: net.holding(_weights(states[node])) for node, net in self.nets.items()}
+
+
+def _weights(state: Tensor | NodeState) -> Tensor:
+    return state.weights if isinstance(state, NodeState) else state

@@ -1,0 +1,93 @@
+"""The blocks that models are built from. A split scheme cuts between blocks."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from netsim.learning.randomness import Dropout
+
+ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh, "identity": nn.Identity}
+
+
+def dense(
+    widths: Sequence[int], activation: str, batch_norm: bool = False, dropout: float | None = None
+) -> list[nn.Module]:
+    """One block from each of `widths` to the next."""
+    return [
+        nn.Sequential(
+            nn.Linear(inputs, outputs),
+            *([nn.BatchNorm1d(outputs)] if batch_norm else []),
+            ACTIVATIONS[activation](),
+            *([Dropout(dropout)] if dropout else []),
+        )
+        for inputs, outputs in pairwise(widths)
+    ]
+
+
+def convolution(
+    inputs: int, outputs: int, activation: str, batch_norm: bool, size: int = 3, stride: int = 1
+) -> list[nn.Module]:
+    return [
+        nn.Conv2d(inputs, outputs, size, stride, padding=size // 2, bias=not batch_norm),
+        *([nn.BatchNorm2d(outputs)] if batch_norm else []),
+        ACTIVATIONS[activation](),
+    ]
+
+
+class ChannelsLast(nn.Module):
+    """Lays images out in memory as the CPU's convolution and pooling kernels prefer."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        # `contiguous` would leave one-channel images as they are, and with them all later layers.
+        return torch.empty_like(images, memory_format=torch.channels_last).copy_(images)
+
+
+class Residual(nn.Module):
+    """The basic block of He et al., "Deep Residual Learning for Image Recognition" (2016)."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int, activation: str) -> None:
+        super().__init__()
+        self.path = nn.Sequential(
+            *convolution(inputs, outputs, activation, True, stride=stride),
+            *convolution(outputs, outputs, "identity", True),
+        )
+        same = stride == 1 and inputs == outputs
+        self.shortcut = nn.Sequential(
+            *([] if same else convolution(inputs, outputs, "identity", True, 1, stride))
+        )
+        self.activation = ACTIVATIONS[activation]()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.activation(self.path(images) + self.shortcut(images))
+
+
+class ResponseNorm(nn.Module):
+    """Local response normalization over nine channels (Krizhevsky et al., 2012).
+
+    It equals `nn.LocalResponseNorm(9, alpha=1e-3)`, whose 3-D pooling is several times slower.
+    """
+
+    def forward(self, images: Tensor) -> Tensor:
+        squares = images.square().permute(0, 2, 3, 1)
+        padded, channels = functional.pad(squares, (4, 4)), images.shape[1]
+        threes = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
+        nines = threes[..., :channels] + threes[..., 3 : channels + 3] + threes[..., 6:]
+        root = (1 + 1e-3 / 9 * nines).rsqrt()
+        return images * (root * root.sqrt()).permute(0, 3, 1, 2)
+
+
+class Fusion(nn.Module):
+    """Each input through its own encoder, and the outputs, side by side, through the decoder."""
+
+    def __init__(self, encoders: Sequence[nn.Sequential], decoder: nn.Sequential) -> None:
+        super().__init__()
+        self.encoders, self.decoder = nn.ModuleList(encoders), decoder
+
+    def forward(self, *views: Tensor) -> Tensor:
+        latents = [
+            encoder(view).flatten(1) for encoder, view in zip(self.encoders, views, strict=True)
+        ]
+        return self.decoder(torch.cat(latents, 1) if len(latents) > 1 else latents[0])

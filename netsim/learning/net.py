@@ -1,0 +1,181 @@
+"""A torch module as a function of one flat vector of weights.
+
+Schemes send, average and compress flat float32 vectors, and many nodes share one `Net`, so a node
+costs its weights and nothing more. A vector holds the trained parameters first, then the rest of
+the module's state, such as batch-norm statistics and counters.
+"""
+
+import copy
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
+from torch.utils.flop_counter import FlopCounterMode
+
+from netsim.learning import randomness
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One tensor of a module, and where it lies in the flat vector."""
+
+    owner: nn.Module
+    span: slice
+    shape: torch.Size
+    dtype: torch.dtype
+    trained: bool
+
+    @property
+    def is_batch_norm(self) -> bool:
+        return isinstance(self.owner, _BatchNorm)
+
+
+class Part:
+    """Some of a net's tensors, as a flat vector of their own."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self.sizes = [entry.shape.numel() for entry in entries]
+        self.trained_sizes = [entry.shape.numel() for entry in entries if entry.trained]
+        self.size = sum(self.sizes)
+
+    def take(self, weights: Tensor) -> Tensor:
+        return torch.cat([weights[:0], *(weights[entry.span] for entry in self.entries)])
+
+    def put(self, weights: Tensor, values: Tensor) -> None:
+        for entry, piece in zip(self.entries, values.split(self.sizes), strict=True):
+            weights[entry.span] = piece
+
+
+class _Replica(threading.local):
+    """Each thread's own copy of a module, into which a node's tensors are plugged."""
+
+    def __init__(self, module: nn.Module, slots: list[tuple[str, str, str, int]]) -> None:
+        self.module = copy.deepcopy(module)
+        self.slots = [
+            (getattr(self.module.get_submodule(path), store), name, index)
+            for path, store, name, index in slots
+        ]
+        self.mode: tuple[bool, bool] | None = None
+
+    def bind(self, tensors: Sequence[Tensor], training: bool, batch: int) -> nn.Module:
+        for store, name, index in self.slots:
+            store[name] = tensors[index]
+        if self.mode != (mode := (training, batch > 1)):
+            self.mode = mode
+            for layer in self.module.modules():
+                # One sample has no batch statistics, so it is normalized by the running ones.
+                layer.training = training and (batch > 1 or not isinstance(layer, _BatchNorm))
+        return self.module
+
+
+class Net:
+    """`module`, which takes batches of the given `shapes`, with its initial weights and its cost.
+
+    The last `upstream` inputs come from other nets, and so need gradients.
+    """
+
+    def __init__(self, module: nn.Module, shapes: Sequence[Sequence[int]], upstream: int = 0):
+        self.module, self.shapes, self.upstream = module, shapes, upstream
+        state = {id(tensor) for tensor in module.state_dict(keep_vars=True).values()}
+        found = [
+            (path, store, name, tensor)
+            for path, layer in module.named_modules()
+            for store in ("_parameters", "_buffers")
+            for name, tensor in getattr(layer, store).items()
+            if id(tensor) in state
+        ]
+        found.sort(key=lambda item: not item[3].requires_grad)
+        self.entries: list[Entry] = []
+        index_of: dict[int, int] = {}  # tied weights are one entry in several slots
+        pieces, end = [torch.empty(0)], 0
+        for path, _, _, tensor in found:
+            if index_of.setdefault(id(tensor), len(self.entries)) == len(self.entries):
+                span = slice(end, end := end + tensor.numel())
+                owner = module.get_submodule(path)
+                entry = Entry(owner, span, tensor.shape, tensor.dtype, tensor.requires_grad)
+                self.entries.append(entry)
+                pieces.append(tensor.detach().flatten().float())
+        self.initial = torch.cat(pieces)
+        self.whole = Part(self.entries)
+        self.trained = slice(0, sum(self.whole.trained_sizes))
+        self._slots = [(path, store, name, index_of[id(t)]) for path, store, name, t in found]
+        self._replica = _Replica(module, self._slots)
+        self._uses_global_generator = False
+        self._probe()
+
+    def tensors(self, weights: Tensor) -> list[Tensor]:
+        """The module's tensors: views of `weights`, or rounded copies where they are integers."""
+        # `.data` gives each view its own version counter, so that updating a statistic in place
+        # does not invalidate the parameters that autograd has saved.
+        views = [weights[entry.span].view(entry.shape).data for entry in self.entries]
+        return [
+            view if entry.dtype.is_floating_point else view.round().to(entry.dtype)
+            for entry, view in zip(self.entries, views, strict=True)
+        ]
+
+    def __call__(
+        self,
+        tensors: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        generator: torch.Generator,
+        *,
+        training: bool,
+    ) -> Any:
+        module = self._replica.bind(tensors, training, len(inputs[0]))
+        return randomness.call(module, inputs, generator, self._uses_global_generator)
+
+    def predict(self, weights: Tensor, inputs: Sequence[Tensor], generator: torch.Generator) -> Any:
+        """The output in eval mode."""
+        with torch.no_grad():
+            return self(self.tensors(weights), inputs, generator, training=False)
+
+    def part(self, keep: Callable[[Entry], bool]) -> Part:
+        return Part([entry for entry in self.entries if keep(entry)])
+
+    def holding(self, weights: Tensor) -> nn.Module:
+        """A copy of the module, in eval mode, that holds `weights`."""
+        module, tensors = copy.deepcopy(self.module), self.tensors(weights)
+        for path, store, name, index in self._slots:
+            getattr(module.get_submodule(path), store)[name].data = tensors[index].clone()
+        return module.eval()
+
+    @cached_property
+    def last_linear(self) -> nn.Module | None:
+        """The dense layer that runs last, whatever the order in which the layers were declared."""
+        module, ran = copy.deepcopy(self.module).eval(), []
+        for original, layer in zip(self.module.modules(), module.modules(), strict=True):
+            if isinstance(layer, nn.Linear):
+                layer.register_forward_hook(lambda *_, original=original: ran.append(original))
+        randomness.call(module, self._zeros(), torch.Generator(), self._uses_global_generator)
+        return ran[-1] if ran else None
+
+    def _zeros(self) -> list[Tensor]:
+        first_upstream = len(self.shapes) - self.upstream
+        return [
+            torch.zeros(2, *shape, requires_grad=index >= first_upstream)
+            for index, shape in enumerate(self.shapes)
+        ]
+
+    def _probe(self) -> None:
+        """Run two samples, to find the output's shape and to count FLOPs for each sample."""
+        module = copy.deepcopy(self.module).train()
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():
+            before = torch.get_rng_state()
+            with FlopCounterMode(display=False) as forward:
+                # Cloned, since the counter's hooks refuse leaves that need gradients.
+                inputs = [zeros.clone() for zeros in self._zeros()]
+                result = randomness.call(module, inputs, torch.Generator(), False)
+            self._uses_global_generator = not torch.equal(before, torch.get_rng_state())
+            outputs = result if isinstance(result, tuple) else (result,)
+            with FlopCounterMode(display=False) as backward:
+                if live := [output.sum() for output in outputs if output.requires_grad]:
+                    torch.stack(live).sum().backward()
+        self.output_shape = tuple(outputs[0].shape[1:])
+        self.forward_flops: int = forward.get_total_flops() // 2
+        self.backward_flops: int = backward.get_total_flops() // 2

@@ -1,0 +1,127 @@
+"""All that a scheme is given: the data, the model, how to train it, and who takes part."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from netsim.errors import InputError
+from netsim.learning import randomness
+from netsim.learning.codecs import Codec, Coder
+from netsim.learning.coding import BatchCoder, WeightCoder
+from netsim.learning.data import Data
+from netsim.learning.learner import Learner
+from netsim.learning.models import build
+from netsim.learning.models.layers import Fusion
+from netsim.learning.net import Net, Part
+from netsim.learning.settings import ModelSettings, ScoringSettings, TrainSettings
+from netsim.learning.shard import Shard
+from netsim.learning.task import Classification, Regression, Task
+from netsim.streams import generator
+
+
+@dataclass(frozen=True)
+class Problem:
+    data: Data
+    model: ModelSettings
+    train: TrainSettings
+    scoring: ScoringSettings
+    seed: int
+    nodes: tuple[str, ...]
+    """The data nodes, in order."""
+    hub: str
+    edges: Sequence[tuple[str, str]] = ()
+    """The scheme's logical graph."""
+
+    @cached_property
+    def task(self) -> Task:
+        labels = torch.from_numpy(self.data.test.labels)
+        if self.data.classes is not None:
+            return Classification(labels, self.data.classes)
+        scale = torch.tensor(self.data.label_scale, dtype=torch.float32)
+        return Regression(labels, scale, self.train.regression_loss == "likelihood")
+
+    @cached_property
+    def _index(self) -> dict[str, int]:
+        return {node: index for index, node in enumerate(self.nodes)}
+
+    @cached_property
+    def train_views(self) -> list[Tensor]:
+        return [torch.from_numpy(view) for view in self.data.train.views]
+
+    @cached_property
+    def test_views(self) -> list[Tensor]:
+        return [torch.from_numpy(view) for view in self.data.test.views]
+
+    @cached_property
+    def labels(self) -> Tensor:
+        return torch.from_numpy(self.data.train.labels)
+
+    def seen_by(self, node: str) -> slice:
+        """The views that `node` holds in this layout."""
+        index = self._index[node]
+        return slice(index, index + 1) if self.data.layout == "views" else slice(None)
+
+    def shard(self, node: str) -> Shard:
+        """What `node` holds in this layout."""
+        rows = self.data.train_shares[self._index[node]]
+        views = self.train_views[self.seen_by(node)]
+        return Shard(views, self.labels, rows, self.task, self.train, self.seed, node)
+
+    def aligned_shard(self, views: Sequence[Tensor], labels: Tensor) -> Shard:
+        """All of `views` and `labels`, in the order that all aligned shards share."""
+        rows = np.arange(len(labels))
+        return Shard(views, labels, rows, self.task, self.train, self.seed, self.hub)
+
+    def whole_net(self, views: slice | None = None) -> Net:
+        """An encoder for each of `views`, by default those that a node sees, and a decoder."""
+        views = views or self.seen_by(self.nodes[0])
+        shapes = [tuple(view.shape[1:]) for view in self.train_views[views]]
+        outputs = self.task.outputs
+        encoders = [
+            build.encoder(self.model, shape, outputs, self.seed, index)
+            for index, shape in enumerate(shapes)
+        ]
+        widths = [
+            math.prod(build.output_shape(encoder, shape))
+            for encoder, shape in zip(encoders, shapes, strict=True)
+        ]
+        if self.model.decoder == "dense":
+            decoder = build.decoder(self.model, widths, outputs, self.seed)
+        elif widths == [outputs]:
+            decoder = nn.Sequential()
+        else:
+            raise InputError(
+                f"with no decoder, the model must take one view and give {outputs} values; "
+                f"found {len(widths)} views and {sum(widths)} values",
+                ("model", "decoder"),
+            )
+        return Net(Fusion(encoders, decoder), shapes)
+
+    def learner(self, net: Net, *name: str | int) -> Learner:
+        """A learner at the initial weights; `name` picks its random stream."""
+        return Learner(net, self.train, randomness.stream(self.seed, "learner", *name))
+
+    def batch_coder(self, coder: Coder, *name: str) -> BatchCoder:
+        return BatchCoder(coder, generator(self.seed, "codec", *name))
+
+    def weight_coder(self, codec: Codec, part: Part, *name: str) -> WeightCoder:
+        return WeightCoder(codec, part, generator(self.seed, "codec", *name))
+
+    def intervals(self, steps: int) -> list[tuple[float, slice]]:
+        """A round of `steps` steps, cut at its scorings: the share done by each, and its steps."""
+        every = self.scoring.every_steps or steps
+        spans = [slice(start, min(start + every, steps)) for start in range(0, steps, every)]
+        return [(span.stop / steps, span) for span in spans]
+
+
+def weighted_sum(vectors: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
+    """Summed in the order given, so that the rounding repeats."""
+    total = vectors[0] * weights[0]
+    for vector, weight in zip(vectors[1:], weights[1:], strict=True):
+        total.add_(vector, alpha=weight)
+    return total

@@ -1,0 +1,129 @@
+"""The scenario's `model`, `train` and `scoring` blocks."""
+
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from netsim.errors import InputError, suggest
+from netsim.settings import Count, Number, Settings, Share
+from netsim.usercode import UserCode, is_code, read_code
+
+BuiltIn = Literal[
+    "mlp", "linear", "cnn", "vgg", "resnet18", "gatta-cifar", "gatta-femnist", "gatta-mlp"
+]
+_DENSE = {"hidden", "latent", "batch_norm", "dropout", "activation"}
+_DECODER = {"decoder", "decoder_hidden"}
+_KEYS_OF_KIND = {
+    "mlp": _DENSE | _DECODER,
+    "cnn": _DENSE | _DECODER | {"channels"},
+    "vgg": _DENSE | _DECODER | {"channels"},
+    "resnet18": _DECODER | {"channels", "activation", "dropout"},
+}
+
+
+def _model_kind(value: Any, info: ValidationInfo) -> Any:
+    if is_code(value):
+        return read_code(value, info)
+    if value not in get_args(BuiltIn):
+        raise ValueError(
+            f"unknown model {value!r}; {suggest(value, [*get_args(BuiltIn), 'file.py:name'])}"
+        )
+    return value
+
+
+class ModelSettings(Settings):
+    """An encoder from one view to a latent, and a decoder from the joined latents to the label."""
+
+    kind: Annotated[BuiltIn | UserCode, BeforeValidator(_model_kind)] = "mlp"
+    """The encoder: a built-in one, or `file.py:name` of a function or class that makes one."""
+    channels: tuple[Count, ...] | None = None
+    """Channels of each convolutional stage; the default depends on the kind."""
+    hidden: tuple[Count, ...] | None = None
+    """Widths of the encoder's dense layers before the latent: [64] for `mlp`, else none."""
+    latent: Count = 16
+    """Width of the encoder's output."""
+    decoder_hidden: tuple[Count, ...] = ()
+    """Widths of the decoder's layers before its output."""
+    decoder: Literal["dense", "none"] = "dense"
+    """`none` takes the encoder's output as the prediction, for a model that is already whole."""
+    activation: Literal["relu", "elu", "tanh", "identity"] = "relu"
+    """The function after every layer but the last."""
+    batch_norm: bool | None = None
+    """Whether batch normalization follows the encoder's layers; by default only in `vgg`."""
+    dropout: Annotated[Share, Field(lt=1)] | None = None
+    """Share of values dropped after each hidden dense layer: 0.3 for `vgg`, else none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_alone(cls, value: Any) -> Any:
+        return {"kind": value} if isinstance(value, str) or is_code(value) else value
+
+    @model_validator(mode="after")
+    def _keys_apply(self) -> Self:
+        if isinstance(self.kind, str):
+            for key, field in type(self).model_fields.items():
+                given = key != "kind" and getattr(self, key) != field.default
+                if given and key not in _KEYS_OF_KIND.get(self.kind, ()):
+                    raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
+        return self
+
+
+class OptimizerSettings(Settings):
+    """A gradient method, as torch.optim defines it."""
+
+    optimizer: Literal["sgd", "adam", "adamw", "rmsprop"] = "adam"
+    """The update rule."""
+    lr: Annotated[Number, Field(gt=0)] = 1e-3
+    """The learning rate."""
+    momentum: Annotated[Share, Field(lt=1)] | None = None
+    """Momentum of `sgd` and `rmsprop` (default 0), or Adam's first beta (default 0.9)."""
+    smoothing: Annotated[Share, Field(lt=1)] | None = None
+    """Decay of the mean squared gradient: 0.999 for Adam, 0.99 for `rmsprop`."""
+    epsilon: Annotated[Number, Field(gt=0)] = 1e-8
+    """What Adam and `rmsprop` add to their denominator."""
+    weight_decay: Annotated[Number, Field(ge=0)] = 0.0
+    """The L2 penalty; decoupled for `adamw`."""
+
+
+class TrainSettings(OptimizerSettings):
+    """How every node trains."""
+
+    batch_size: Count = 32
+    """Samples in a step. The last, short batch of a pass is kept."""
+    rounds: Count = 20
+    """Rounds to train for. In a round, every data node passes once over what it holds."""
+    lr_decay: Annotated[Share, Field(gt=0)] = 1.0
+    """The factor by which the learning rate shrinks after each round."""
+    regression_loss: Literal["likelihood", "squared"] = "likelihood"
+    """Predict a Gaussian's mean and variance, or only the mean, by half the squared error."""
+
+    def lr_in(self, round: int) -> float:
+        return self.lr * self.lr_decay ** (round - 1)
+
+
+class ScoringSettings(Settings):
+    """How often the models are scored. Scoring takes no simulated time."""
+
+    every_rounds: Count = 1
+    """Score after every so many rounds, and after the last."""
+    every_steps: Count | None = None
+    """Also score inside a round, for `inl`, `sl`, `local` and `raw`."""
+
+
+class Target(Settings):
+    """The score that counts as good enough."""
+
+    metric: Literal["accuracy", "local_accuracy", "log_loss", "relevance_bits", "rmse"] = "accuracy"
+    """The column of `metrics` to watch."""
+    value: Number
+    """The least value that is on target; for `log_loss` and `rmse`, the greatest."""
+
+    @model_validator(mode="after")
+    def _is_a_share(self) -> Self:
+        if self.metric.endswith("accuracy") and not 0 < self.value <= 1:
+            raise InputError(f"found {self.value:g}, expected a share such as 0.8", ("value",))
+        return self
+
+    def is_met(self, scores: dict[str, float]) -> bool:
+        score = scores.get(self.metric, float("nan"))
+        return score <= self.value if self.metric in ("log_loss", "rmse") else score >= self.value

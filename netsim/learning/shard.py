@@ -1,0 +1,77 @@
+"""The training samples that one node holds, and the batches that it draws from them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count, islice
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from netsim.learning.learner import Learner
+from netsim.learning.net import Net
+from netsim.learning.settings import TrainSettings
+from netsim.learning.task import Task
+from netsim.streams import generator
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The `rows` of `views` and `labels`. Shards of the same `name` draw the same batches."""
+
+    views: Sequence[Tensor]
+    labels: Tensor
+    rows: np.ndarray
+    task: Task
+    train: TrainSettings
+    seed: int
+    name: str
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def steps(self) -> int:
+        """Batches in one pass."""
+        return math.ceil(len(self) / self.train.batch_size)
+
+    def inputs(self, batch: Tensor) -> list[Tensor]:
+        return [view.index_select(0, batch) for view in self.views]
+
+    def batches(self, round: int, epochs: int = 1, steps: int | None = None) -> "Batches":
+        """`epochs` shuffled passes for this round, or as much of them as makes `steps` batches."""
+        rng = generator(self.seed, "batches", self.name, round)
+        passes = (torch.from_numpy(rng.permutation(self.rows)) for _ in count())
+        every = chain.from_iterable(each.split(self.train.batch_size) for each in passes)
+        return Batches(
+            self, [*islice(every, steps or epochs * self.steps)], self.train.lr_in(round)
+        )
+
+
+@dataclass(frozen=True)
+class Batches:
+    """Batches of a shard, each as row numbers, to be learned at the rate `lr`."""
+
+    shard: Shard
+    rows: list[Tensor]
+    lr: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Tensor]:
+        return iter(self.rows)
+
+    def __getitem__(self, span: slice) -> "Batches":
+        return replace(self, rows=self.rows[span])
+
+    def flops(self, net: Net) -> int:
+        return sum(map(len, self.rows)) * (net.forward_flops + net.backward_flops)
+
+    def fit(self, learner: Learner) -> None:
+        """Take one step on each batch."""
+        shard, learner.optimizer.lr = self.shard, self.lr
+        for batch in self.rows:
+            output = learner.forward(*shard.inputs(batch))
+            learner.step([shard.task.loss(output, shard.labels.index_select(0, batch))])

@@ -1,0 +1,113 @@
+"""A whole model cut between the clients and the hub."""
+
+import math
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import cast
+
+from torch import Tensor, nn
+
+from netsim.errors import InputError
+from netsim.learning.codecs import Coder
+from netsim.learning.judge import Judge, Score, Spread, States
+from netsim.learning.models import build
+from netsim.learning.models.layers import Fusion
+from netsim.learning.net import Net
+from netsim.learning.problem import Problem
+from netsim.learning.task import Prediction
+
+
+class _Rest(Fusion):
+    """The rest of each encoder, on the activations that came side by side, and the decoder."""
+
+    def __init__(self, whole: Fusion, cut: int, end: int, shapes: list[tuple[int, ...]]) -> None:
+        encoders = [_blocks(encoder, cut) for encoder in whole.encoders]
+        super().__init__(encoders, _blocks(whole.decoder, 0, end))
+        self._shapes = shapes
+
+    def forward(self, *activations: Tensor) -> Tensor:
+        pieces = activations[0].split([math.prod(shape) for shape in self._shapes], 1)
+        shaped = zip(pieces, self._shapes, strict=True)
+        return super().forward(*(piece.unflatten(1, shape) for piece, shape in shaped))
+
+
+def _blocks(blocks: nn.Module, start: int, end: int | None = None) -> nn.Sequential:
+    """A slice that keeps the blocks' names, so that the parts' weights load into the whole."""
+    return nn.Sequential(OrderedDict(list(blocks.named_children())[start:end]))
+
+
+@dataclass(frozen=True)
+class SplitState:
+    """The parts that one holder has, and the coders of what those parts send."""
+
+    weights: dict[str, Tensor]
+    coders: dict[str, Coder]
+
+
+class SplitModel(Judge):
+    """The client's `front`, the hub's `middle` and, if U-shaped, the client's `back`.
+
+    `cut` counts the blocks in front; None cuts at the latents.
+    """
+
+    def __init__(
+        self, problem: Problem, cut: int | None, u_shaped: bool, coders: dict[str, Coder]
+    ) -> None:
+        super().__init__(problem)
+        self._whole = problem.whole_net()
+        whole, shapes = cast(Fusion, self._whole.module), self._whole.shapes
+        depth = len(list(whole.encoders[0].children()))
+        blocks = depth + len(whole.decoder)
+        cut, end = depth if cut is None else cut, blocks - u_shaped
+        if not (cut < end and depth <= end):
+            raise InputError(
+                f"a cut after block {cut} leaves the hub nothing: the model has {blocks} blocks, "
+                f"{depth} of them in the encoder"
+                + (", and the client keeps the last" if u_shaped else "")
+                + "; cut earlier, or add to model.decoder_hidden",
+                ("cut",),
+            )
+        encoders = [_blocks(encoder, 0, cut) for encoder in whole.encoders]
+        front = Net(Fusion(encoders, _blocks(whole.decoder, 0, max(cut - depth, 0))), shapes)
+        if cut <= depth:
+            pairs = zip(encoders, shapes, strict=True)
+            at_cut = [build.output_shape(encoder, tuple(shape)) for encoder, shape in pairs]
+            rest: Fusion = _Rest(whole, cut, end - depth, at_cut)
+        else:
+            rest = Fusion([nn.Sequential()], _blocks(whole.decoder, cut - depth, end - depth))
+        self.nets = {"front": front, "middle": Net(rest, [front.output_shape], upstream=1)}
+        if u_shaped:
+            back = Fusion([nn.Sequential()], _blocks(whole.decoder, end - depth))
+            self.nets["back"] = Net(back, [self.nets["middle"].output_shape], upstream=1)
+        self.client_parts = [part for part in self.nets if part != "middle"]
+        weights = {part: net.initial for part, net in self.nets.items()}
+        self.holders, self.start = 2, {problem.hub: SplitState(weights, coders)}
+
+    def _joined(self, states: States) -> SplitState:
+        return SplitState(
+            {part: held for state in states.values() for part, held in state.weights.items()},
+            {part: coder for state in states.values() for part, coder in state.coders.items()},
+        )
+
+    def score(self, states: States, spread: Spread) -> Score:
+        state, bits = self._joined(states), {}
+
+        def predict(node: str) -> Prediction:
+            flow = self.problem.test_views[self.problem.seen_by(node)]
+            bits[node] = 0
+            for index, (part, net) in enumerate(self.nets.items()):
+                flow = [self.outputs(net, state.weights[part], flow, node)]
+                if index < len(self.nets) - 1:
+                    sent = self.coded(state.coders[part], flow[0], node, part)
+                    flow, bits[node] = [sent.value], bits[node] + sent.bits
+            return self.problem.task.predict(flow[0])
+
+        score = self.one_model(predict, spread)
+        score.metrics["inference_bits"] = sum(bits.values()) / len(self.problem.task.labels)
+        return score
+
+    def modules(self, states: States) -> dict[str, nn.Module]:
+        weights, whole = self._joined(states).weights, self._whole.holding(self._whole.initial)
+        parts = [net.holding(weights[part]).state_dict() for part, net in self.nets.items()]
+        whole.load_state_dict({name: held for part in parts for name, held in part.items()})
+        return {self.problem.hub: whole}

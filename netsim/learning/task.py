@@ -1,0 +1,113 @@
+"""What is predicted: the loss that trains a model, and the scores of its predictions."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """For each test sample: class probabilities or means, and the true label's log-likelihood."""
+
+    value: Tensor
+    log_likelihood: Tensor
+
+    @staticmethod
+    def mixture(members: Sequence["Prediction"]) -> "Prediction":
+        """The mean of the members' predicted distributions."""
+        likelihoods = torch.stack([member.log_likelihood for member in members])
+        return Prediction(
+            torch.stack([member.value for member in members]).mean(0),
+            likelihoods.logsumexp(0) - math.log(len(members)),
+        )
+
+
+class Task(ABC):
+    outputs: int
+    """The width of a model's output."""
+
+    def __init__(self, test_labels: Tensor) -> None:
+        self.labels = test_labels
+
+    @abstractmethod
+    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        """The mean negative log-likelihood, in nats."""
+
+    @abstractmethod
+    def predict(self, output: Tensor) -> Prediction:
+        """What a model's `output` on the whole test set says."""
+
+    @abstractmethod
+    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+        """For the test `samples`, 1 where the predicted `value` is right and 0 where it is wrong;
+        NaN if the task has no such notion."""
+
+    @abstractmethod
+    def scores(self, prediction: Prediction) -> dict[str, float]: ...
+
+
+def _information(prediction: Prediction, entropy: float) -> dict[str, float]:
+    """Relevance is H(Y) less the log loss: eq. (6) of Moldoveanu and Zaidi."""
+    log_loss = -float(prediction.log_likelihood.double().mean())
+    return {"log_loss": log_loss, "relevance_bits": (entropy - log_loss) / math.log(2)}
+
+
+class Classification(Task):
+    def __init__(self, test_labels: Tensor, classes: int) -> None:
+        super().__init__(test_labels)
+        self.outputs = classes
+        shares = test_labels.bincount().double() / len(test_labels)
+        self._entropy = float(torch.special.entr(shares).sum())
+
+    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(output, labels)
+
+    def predict(self, output: Tensor) -> Prediction:
+        losses = functional.cross_entropy(output, self.labels, reduction="none")
+        return Prediction(output.softmax(1), -losses)
+
+    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+        return (value.argmax(1) == self.labels[samples]).double()
+
+    def scores(self, prediction: Prediction) -> dict[str, float]:
+        accuracy = float(self.hits(prediction.value).mean())
+        return {"accuracy": accuracy, **_information(prediction, self._entropy)}
+
+
+class Regression(Task):
+    """A Gaussian for each standardized target. H(Y) is that of the best constant Gaussian."""
+
+    def __init__(self, test_labels: Tensor, scale: Tensor, learn_variance: bool) -> None:
+        super().__init__(test_labels)
+        self._targets, self._scale = test_labels.shape[1], scale
+        self.outputs = self._targets * (2 if learn_variance else 1)
+        variance = test_labels.double().var(0, correction=0) * scale**2
+        self._entropy = float((2 * math.pi * math.e * variance).log().sum() / 2)
+
+    def _losses(self, output: Tensor, labels: Tensor) -> Tensor:
+        squares = (output[:, : self._targets] - labels).square()
+        if self.outputs > self._targets:
+            log_variance = output[:, self._targets :].clamp(-14, 14)
+            squares = squares * (-log_variance).exp() + log_variance
+        return (squares + math.log(2 * math.pi)).sum(1) / 2
+
+    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        return self._losses(output, labels).mean()
+
+    def predict(self, output: Tensor) -> Prediction:
+        losses = self._losses(output, self.labels) + self._scale.log().sum()
+        return Prediction(output[:, : self._targets], -losses)
+
+    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+        return torch.full((len(value),), math.nan)
+
+    def scores(self, prediction: Prediction) -> dict[str, float]:
+        errors = (prediction.value - self.labels).double() * self._scale
+        rmse = float(errors.square().sum(1).mean().sqrt())
+        return {"rmse": rmse, **_information(prediction, self._entropy)}

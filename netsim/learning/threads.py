@@ -1,0 +1,27 @@
+"""Threads for work that several nodes have at the same instant."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+
+from netsim.learning.judge import Spread
+
+
+@contextmanager
+def workers(threads: int) -> Iterator[Spread]:
+    """A `map` over `threads` threads.
+
+    Each torch operation runs on one thread: splitting a sum among several changes its rounding,
+    and results must not depend on how many cores there are.
+    """
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with torch.enable_grad():
+            yield pool.map if threads > 1 else map
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)

@@ -1,0 +1,109 @@
+"""A scenario at one point of its sweep: the components' settings, side by side."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from netsim.agents.settings import Device, DeviceOverrides, Stop
+from netsim.errors import InputError
+from netsim.learning.codecs import AnyCodec, Float32
+from netsim.learning.data import DataSettings
+from netsim.learning.settings import ModelSettings, ScoringSettings, Target, TrainSettings
+from netsim.network.settings import NetworkSettings, NetworkTrace, Site
+from netsim.schemes import AnyScheme, Scheme
+from netsim.schemes.base import overlay
+from netsim.settings import NodeName, Settings, Whole
+from netsim.usercode import is_code
+
+_INHERITED = ("model", "train", "codec")
+
+
+class Seeds(Settings):
+    """Seeds of their own for parts of a run, in place of `seed`."""
+
+    learning: Whole | None = None
+    """The split, the noise, the initial weights and the batches."""
+    placement: Whole | None = None
+    """Random graphs, positions, lines of sight and shadowing."""
+    fading: Whole | None = None
+    """Fading, loss, jitter and background traffic."""
+
+
+class NodeSettings(Site, DeviceOverrides):
+    """What sets one node apart."""
+
+
+class Scenario(Settings):
+    seed: Whole = 0
+    """The source of all randomness."""
+    seeds: Seeds = Seeds()
+    """Separate seeds for parts of it."""
+    data: DataSettings | None = None
+    """What is learned from; only `traffic` does without."""
+    model: ModelSettings = ModelSettings()
+    """What is trained."""
+    train: TrainSettings = TrainSettings()
+    """How it is trained."""
+    codec: AnyCodec = Float32()
+    """How tensors are coded for sending."""
+    scoring: ScoringSettings = ScoringSettings()
+    """How often models are scored."""
+    target: Target | None = None
+    """What `time_to_target_s` is measured to."""
+    stop: Stop = Stop()
+    """When to end early."""
+    devices: Device = Device()
+    """What every node computes on."""
+    network: NetworkSettings
+    """What joins the nodes."""
+    nodes: dict[NodeName, NodeSettings] = Field(default_factory=dict)
+    """Overrides for single nodes, by name."""
+    trace: NetworkTrace = NetworkTrace()
+    """The tables that are written only on request."""
+    mode: Literal["auto", "coupled"] = "auto"
+    """`auto` records and replays timing-blind schemes; `coupled` runs all in one pass."""
+    schemes: Annotated[list[AnyScheme], Field(min_length=1)]
+    """The ways of learning to compare."""
+
+    def seed_of(self, part: Literal["learning", "placement", "fading"]) -> int:
+        own = getattr(self.seeds, part)
+        return self.seed if own is None else int(own)
+
+    @field_validator("schemes", mode="before")
+    @classmethod
+    def _inherit(cls, schemes: Any, info: ValidationInfo) -> Any:
+        def inheriting(scheme: Any) -> Any:
+            if isinstance(scheme, Scheme):
+                given = {key: getattr(scheme, key) for key in scheme.model_fields_set}
+                built_in = type(scheme).__module__.startswith("netsim.")
+                scheme = given | {"kind": scheme.kind if built_in else type(scheme)}
+            block = {"kind": scheme} if isinstance(scheme, str) or is_code(scheme) else scheme
+            if not isinstance(block, Mapping):
+                return scheme
+            shared = (key for key in _INHERITED if key in info.data)
+            return {**block, **{key: overlay(info.data[key], block.get(key, {})) for key in shared}}
+
+        return [*map(inheriting, schemes)] if isinstance(schemes, list | tuple) else schemes
+
+    @field_validator("schemes")
+    @classmethod
+    def _name(cls, schemes: list[Scheme]) -> list[Scheme]:
+        named: dict[str, Scheme] = {}
+        for index, scheme in enumerate(schemes):
+            if (name := scheme.name or scheme.kind_name) in named:
+                raise InputError(f"two schemes are called {name!r}; give each a name", (index,))
+            named[name] = scheme.model_copy(update={"name": name})
+        return list(named.values())
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for scheme in self.schemes:
+            if scheme.learns and self.data is None:
+                raise InputError(
+                    f"is missing, and {scheme.name} needs it; try `data: {{source: digits}}`",
+                    ("data",),
+                )
+        if self.stop.target and self.target is None:
+            raise InputError("there is no `target` to stop at", ("stop", "target"))
+        return self

@@ -1,0 +1,110 @@
+"""What every scheme has: its settings, what can be checked without torch, and its team."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from netsim import learning
+from netsim.agents import Team
+from netsim.errors import InputError, Key, suggest
+from netsim.learning.codecs import AnyCodec, Codec, Float32
+from netsim.learning.data import Data, DataSettings
+from netsim.learning.settings import ModelSettings, TrainSettings
+from netsim.settings import Count, NodeName, Settings
+from netsim.usercode import Extensible
+
+if TYPE_CHECKING:
+    from netsim.network.topology import Topology
+
+Edges = Sequence[tuple[str, str]]
+
+
+class Scheme(Extensible):
+    """One entry of `schemes`. An `InputError` from a method has a key within the scheme."""
+
+    timing_blind: ClassVar[bool] = False
+    """Whether each agent is one task that never reads the clock and always names whom it waits
+    for. Such a scheme is trained once, and replayed on every network."""
+    learns: ClassVar[bool] = True
+
+    name: NodeName | None = None
+    """What the traces call it; by default its kind."""
+    model: ModelSettings = ModelSettings()
+    """Changes to the scenario's `model`."""
+    train: TrainSettings = TrainSettings()
+    """Changes to the scenario's `train`."""
+    codec: AnyCodec = Float32()
+    """Changes to the scenario's `codec`."""
+    downlink_codec: AnyCodec | None = None
+    """The codec of what comes from the hub's side (errors, FL's model); by default `codec`."""
+
+    @property
+    def down(self) -> Codec:
+        return self.downlink_codec or self.codec
+
+    def why_coupled(self) -> str | None:
+        """Why what this scheme learns may depend on timing; None if it cannot."""
+        return None if self.timing_blind else "it is not declared timing-blind"
+
+    def edges(self, topology: Topology) -> Edges:
+        """Who talks to whom, if that shapes what is learned."""
+        return ()
+
+    def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
+        """The data as this scheme's nodes hold it."""
+        shapes = {view.shape[1:] for view in data.train.views}
+        if data.layout == "views" and len(shapes) > 1:
+            raise InputError(
+                f"{self.kind_name} shares one single-view model among the nodes, but their views "
+                f"differ in shape: {sorted(shapes)}; use data.layout: samples",
+                ("kind",),
+            )
+        return data
+
+    def check(self, topology: Topology, data: Data | None) -> list[str]:
+        """Refuse what cannot work, and give anything that the user should know beforehand."""
+        return []
+
+    def facts(self, topology: Topology) -> dict[str, Any]:
+        """Columns for this scheme's row of `runs`."""
+        return {}
+
+    @abstractmethod
+    def team(self, problem: learning.Problem) -> Team: ...
+
+
+class LocalWork(Scheme):
+    """A scheme whose nodes train by themselves between exchanges."""
+
+    local_epochs: Count = 1
+    """Passes over its own data that a node makes in a round."""
+    local_steps: Count | None = None
+    """Steps that a node takes in a round, in place of whole passes."""
+
+    @model_validator(mode="after")
+    def _one_measure(self) -> Self:
+        if self.local_steps and self.local_epochs != 1:
+            raise InputError("give local_steps or local_epochs, not both", ("local_steps",))
+        return self
+
+    def batches(self, shard: learning.Shard, round: int) -> learning.Batches:
+        return shard.batches(round, self.local_epochs, self.local_steps)
+
+
+def overlay(base: Settings, changes: Any) -> Any:
+    """The block that `changes` makes of `base`. A block of another kind replaces it whole."""
+    given = {key: getattr(base, key) for key in base.model_fields_set}
+    if "kind" in type(base).model_fields:
+        given["kind"] = kind = base.kind  # type: ignore[attr-defined]
+        if isinstance(changes, Mapping) and changes.get("kind", kind) != kind:
+            return changes
+    return given | dict(changes) if isinstance(changes, Mapping) else changes
+
+
+def require_nodes(names: Sequence[str], known: Sequence[str], key: Key, what: str = "node") -> None:
+    for name in sorted(set(names) - set(known)):
+        raise InputError(f"there is no {what} {name!r}; {suggest(name, known[:20])}", key)

@@ -1,0 +1,49 @@
+"""D2: Tang et al., "D2: Decentralized Training over Decentralized Data" (2018).
+
+    X' = W (2 X - X_prev - lr (G - G_prev))
+
+With a round's local training E in place of one gradient step, lr G = X - E(X), and so
+
+    X' = W (E(X) + X - E(X_prev))
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from netsim.learning.data import Data
+from netsim.schemes.gossip import Gossip, Peer
+from netsim.schemes.mixing import LARGEST_SPECTRUM, Rule, spectrum
+
+if TYPE_CHECKING:
+    from netsim.network.topology import Topology
+
+
+class D2(Gossip):
+    kind: str = "d2"
+    mixing: Rule = "lazy"
+    """The rule for the mixing weights. Only `lazy` meets D2's condition on every graph."""
+
+    def check(self, topology: Topology, data: Data | None) -> list[str]:
+        if self.mixing == "lazy" or len(topology.data_nodes) > LARGEST_SPECTRUM:
+            return []
+        values, symmetric = spectrum(self.mixing, topology.data_nodes, tuple(self.edges(topology)))
+        if symmetric and values[0] > -1 / 3 + 1e-9:
+            return []
+        found = f"has the eigenvalue {values[0]:.3f}" if symmetric else "is not symmetric"
+        return [
+            f"{self.name} may diverge: D2 needs a symmetric mixing matrix with eigenvalues above "
+            f"-1/3, and the {self.mixing} one {found} here; `mixing: lazy` always qualifies"
+        ]
+
+    async def agent(self, peer: Peer) -> None:
+        learner, trained = peer.problem.learner(peer.net, peer.node.name), peer.net.trained
+        channel, drift = peer.channel(peer.net.whole), 0 * peer.net.initial[trained]
+        for _ in peer.node.rounds():
+            weights = await peer.train(learner)
+            corrected = weights.clone()
+            corrected[trained] += drift
+            mixed = await peer.mix(channel, corrected)
+            drift = (mixed - weights)[trained]
+            learner.load(mixed)
+            peer.node.checkpoint(mixed)

@@ -1,0 +1,79 @@
+"""Decentralized SGD (Lian et al., 2017), X = W E(X), where E is a round's local training; and the
+three personalized forms of it that Tian et al. compare GATTA with."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from pydantic import model_validator
+
+from netsim import learning
+from netsim.errors import InputError
+from netsim.schemes.gossip import Gossip, Peer
+from netsim.settings import Count
+
+
+class Dsgd(Gossip):
+    kind: str = "dsgd"
+
+    def shared(self, net: learning.Net) -> learning.Part:
+        return net.whole
+
+    def mixes_in(self, round: int) -> bool:
+        return True
+
+    async def agent(self, peer: Peer) -> None:
+        learner, shared = peer.problem.learner(peer.net, peer.node.name), self.shared(peer.net)
+        channel = peer.channel(shared)
+        for round in peer.node.rounds():
+            weights = await peer.train(learner)
+            if self.mixes_in(round):
+                shared.put(weights, await peer.mix(channel, shared.take(weights)))
+                learner.load(weights)
+            peer.node.checkpoint(weights)
+
+
+class DsgdFt(Dsgd):
+    """D-SGD, then each node tunes the model on its own data."""
+
+    kind: str = "dsgd-ft"
+    tuning_rounds: Count | None = None
+    """How many of the last rounds are local; by default a tenth of them, and at least one."""
+
+    @model_validator(mode="after")
+    def _gossips_first(self) -> Self:
+        if self.tuning_rounds and self.tuning_rounds >= self.train.rounds:
+            raise InputError(
+                f"found {self.tuning_rounds}, which leaves none of the {self.train.rounds} rounds "
+                "for gossip",
+                ("tuning_rounds",),
+            )
+        return self
+
+    def mixes_in(self, round: int) -> bool:
+        return round <= self.train.rounds - (self.tuning_rounds or max(1, self.train.rounds // 10))
+
+
+class RepDl(Dsgd):
+    """D-SGD with the last layer kept local, after Collins et al. (FedRep, 2021)."""
+
+    kind: str = "repdl"
+
+    def shared(self, net: learning.Net) -> learning.Part:
+        return learning.body_and_head(net)[0]
+
+
+class BnDsgd(Dsgd):
+    """D-SGD with the batch-norm layers kept local, after Li et al. (FedBN, 2021)."""
+
+    kind: str = "bn-dsgd"
+
+    def shared(self, net: learning.Net) -> learning.Part:
+        shared = net.part(lambda entry: not entry.is_batch_norm)
+        if shared.size == net.whole.size:
+            raise InputError(
+                "bn-dsgd keeps the batch-norm layers local, and the model has none; "
+                "set batch_norm: true",
+                ("model",),
+            )
+        return shared

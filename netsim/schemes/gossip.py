@@ -1,0 +1,133 @@
+"""The round that all schemes without a hub share: train, exchange with neighbours, and mix."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from itertools import combinations, pairwise
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import Field
+
+from netsim import learning
+from netsim.agents import Node, Team
+from netsim.errors import InputError
+from netsim.learning.codecs import Codec
+from netsim.learning.payload import Encoded
+from netsim.schemes.base import Edges, LocalWork, require_nodes
+from netsim.schemes.mixing import LARGEST_SPECTRUM, Rule, mixing_rows, spectrum
+from netsim.settings import NodeName, Share
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from netsim.network.topology import Topology
+
+
+class Channel:
+    """One vector that a node keeps its neighbours told of, which they first hold as `start`."""
+
+    def __init__(self, peer: Peer, part: learning.Part, start: Tensor, kind: str, codec: Codec):
+        self._node, self._kind, self.known = peer.node, kind, start
+        self._coder = peer.problem.weight_coder(codec, part, peer.node.name, kind)
+        self.lossless, self.safe_step = self._coder.lossless, codec.gossip_step
+        self.trained = slice(0, sum(part.trained_sizes))
+
+    def send(self, to: list[str], values: Tensor) -> None:
+        coded: Encoded = self._coder.track(values, self.known)
+        self.known = coded.value
+        self._node.send(to, coded, self._kind)
+
+
+class Peer:
+    """One node of a gossip scheme."""
+
+    def __init__(
+        self, scheme: Gossip, problem: learning.Problem, node: Node, net: learning.Net, row: Any
+    ) -> None:
+        self.scheme, self.problem, self.node, self.net = scheme, problem, node, net
+        self.shard = problem.shard(node.name)
+        self.row: dict[str, float] = row
+        """The mixing weights of this node and its neighbours."""
+        self.neighbours = [name for name in row if name != node.name]
+
+    def channel(self, part: learning.Part, kind: str = "weights") -> Channel:
+        return Channel(self, part, part.take(self.net.initial), kind, self.scheme.codec)
+
+    async def train(self, learner: learning.Learner) -> Tensor:
+        """This round's local work, and the weights after it."""
+        await self.node.train(learner, self.scheme.batches(self.shard, self.node.round))
+        return learner.weights()
+
+    async def mix(self, channel: Channel, values: Tensor) -> Tensor:
+        """Row i of W X, where `values` is this node's row of X."""
+        channel.send(self.neighbours, values)
+        return await self.combine(channel, values)
+
+    async def combine(self, channel: Channel, values: Tensor) -> Tensor:
+        """The second half of `mix`, once `values` has been sent."""
+        own, step = self.node.name, self.scheme.step(channel)
+        known = [channel.known if name == own else await self.node.recv(name) for name in self.row]
+
+        def mixed() -> Tensor:
+            mean = learning.weighted_sum(known, list(self.row.values()))
+            if channel.lossless and step == 1:
+                return mean
+            # Moving by the difference of what is known keeps the nodes' mean, whatever was lost.
+            trained = channel.trained
+            mean[trained] = values[trained] + step * (mean - channel.known)[trained]
+            return mean
+
+        return await self.node.compute(2 * len(known) * len(values), mixed, kind="aggregate")
+
+
+class Gossip(LocalWork):
+    timing_blind: ClassVar[bool] = True
+
+    graph: Literal["ring", "line", "complete"] | tuple[tuple[NodeName, NodeName], ...] | None = None
+    """Who gossips with whom: a shape over the data nodes, or pairs; by default the network's."""
+    mixing: Rule = "metropolis"
+    """The rule for the mixing weights."""
+    gossip_step: Annotated[Share, Field(gt=0)] | None = None
+    """How far a node moves towards the mix; by default as far as the codec safely allows."""
+
+    def step(self, channel: Channel) -> float:
+        return self.gossip_step or channel.safe_step
+
+    def edges(self, topology: Topology) -> Edges:
+        import networkx as nx
+
+        nodes = topology.data_nodes
+        if self.graph is None:
+            pairs = [(a, b) for a, near in topology.neighbours().items() for b in near]
+        elif self.graph == "complete":
+            pairs = list(combinations(nodes, 2))
+        elif isinstance(self.graph, str):
+            pairs = list(pairwise(nodes + nodes[:1] if self.graph == "ring" else nodes))
+        else:
+            pairs = list(self.graph)
+            require_nodes([name for pair in pairs for name in pair], nodes, ("graph",), "data node")
+        place = topology.index
+        found = sorted({(*sorted((place[a], place[b])),) for a, b in pairs if a != b})
+        edges = [(topology.nodes[a], topology.nodes[b]) for a, b in found]
+        graph = nx.Graph(edges)
+        graph.add_nodes_from(nodes)
+        if apart := sorted(set(nodes) - nx.node_connected_component(graph, nodes[0])):
+            raise InputError(f"no path leads from node {nodes[0]} to {apart[:10]}", ("graph",))
+        return edges
+
+    def facts(self, topology: Topology) -> dict[str, Any]:
+        if not 1 < len(topology.data_nodes) <= LARGEST_SPECTRUM:
+            return {}
+        values, _ = spectrum(self.mixing, topology.data_nodes, tuple(self.edges(topology)))
+        return {"spectral_gap": float(1 - max(values[-2], -values[0]))}
+
+    @abstractmethod
+    async def agent(self, peer: Peer) -> None: ...
+
+    def team(self, problem: learning.Problem) -> Team:
+        net, rows = problem.whole_net(), mixing_rows(self.mixing, problem.nodes, problem.edges)
+
+        async def agent(node: Node) -> None:
+            await self.agent(Peer(self, problem, node, net, rows[node.name]))
+
+        return Team(dict.fromkeys(problem.nodes, agent), learning.NodeModels(problem, net))

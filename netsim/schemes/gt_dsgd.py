@@ -1,0 +1,39 @@
+"""Gradient tracking: Xin, Khan and Kar, "An Improved Convergence Analysis for Decentralized Online
+Stochastic Non-Convex Optimization" (2021).
+
+    Y' = W (Y + G - G_prev)        X' = W (X - lr Y')
+
+With a round's local training E in place of one gradient step, G = (X - E(X)) / lr. Both Y and X
+are exchanged, which doubles the traffic.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+from netsim.schemes.gossip import Channel, Gossip, Peer
+
+
+class GtDsgd(Gossip):
+    kind: str = "gt-dsgd"
+    decaying: bool = True
+    """Whether round k's rate is lr * 10 / (10 + sqrt k), as Tian et al. set it for lr = 0.1."""
+
+    async def agent(self, peer: Peer) -> None:
+        net, node = peer.net, peer.node
+        learner, weights = peer.problem.learner(net, node.name), net.initial
+        tracked = previous = 0 * weights[net.trained]
+        parameters = net.part(lambda entry: entry.trained)
+        tracker = Channel(peer, parameters, tracked, "tracker", self.codec)
+        channel = peer.channel(net.whole)
+        for round in node.rounds():
+            batches = self.batches(peer.shard, round)
+            lr = batches.lr * (10 / (10 + math.sqrt(round)) if self.decaying else 1)
+            await node.train(learner, replace(batches, lr=lr))
+            stepped = learner.weights()
+            gradient = (weights - stepped)[net.trained] / lr
+            tracked, previous = await peer.mix(tracker, tracked + gradient - previous), gradient
+            stepped[net.trained] = weights[net.trained] - lr * tracked
+            learner.load(weights := await peer.mix(channel, stepped))
+            node.checkpoint(weights)

@@ -1,0 +1,142 @@
+"""The settings of in-network learning, and the role that they give each node."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from netsim import learning
+from netsim.errors import InputError
+from netsim.learning.codecs import Coder, Entropy
+from netsim.learning.codecs.entropy import EntropyCoder
+from netsim.learning.codecs.fixed_rate import BudgetCoder, OneHotCoder
+from netsim.learning.data import Data, DataSettings, per_node_views
+from netsim.learning.settings import ModelSettings
+from netsim.schemes.base import Edges, Scheme, overlay, require_nodes
+from netsim.schemes.inl_graph import Budget, Graph, directed_edges, hops_to_hub
+from netsim.settings import Count, NodeName, Number
+
+if TYPE_CHECKING:
+    from netsim.network.topology import Topology
+
+
+class InlSettings(Scheme):
+    timing_blind: ClassVar[bool] = True
+
+    kind: str = "inl"
+    graph: Graph = "star"
+    """`star` sends straight to the hub, `tree` fuses at every relay, or the edges of any DAG."""
+    s: Annotated[Number, Field(ge=0)] = 0.0
+    """The price of a nat of rate, in nats of log loss."""
+    loss: Literal["per-view", "hops"] | None = None
+    """Eq. (9) or eq. (35). By default (9) on a star with random latents, and else (35)."""
+    latents: Literal["deterministic", "gaussian", "gumbel", "rounded"] | None = None
+    """By default deterministic if `s` is 0; else rounded with the entropy codec, or Gaussian."""
+    categories: Annotated[Count, Field(ge=2)] = 4
+    """Values that each Gumbel latent can take."""
+    temperature: Annotated[Number, Field(gt=0)] = 1.0
+    """Of the Gumbel-softmax relaxation."""
+    budget: Budget | None = None
+    """The most bits that a sample's latent may cost on an edge, in place of `codec`: eq. (3)."""
+    relay_hidden: tuple[Count, ...] = (32,)
+    """Widths of the hidden layers with which a relay fuses its inputs."""
+    encoders: dict[NodeName, ModelSettings] = Field(default_factory=dict)
+    """Changes to `model` for single nodes; a relay's output has its `latent` width."""
+
+    @field_validator("encoders", mode="before")
+    @classmethod
+    def _over_the_model(cls, value: Any, info: ValidationInfo) -> Any:
+        if not isinstance(value, Mapping) or "model" not in info.data:
+            return value
+        return {node: overlay(info.data["model"], changes) for node, changes in value.items()}
+
+    @property
+    def _law(self) -> str:
+        if self.latents or self.s == 0:
+            return self.latents or "deterministic"
+        return "rounded" if isinstance(self.codec, Entropy) else "gaussian"
+
+    def _budgets(self) -> dict[tuple[str, str], float]:
+        edges = () if isinstance(self.graph, str) else self.graph
+        return {(edge.src, edge.dst): edge.budget for edge in edges if edge.budget}
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self._law == "rounded" and not isinstance(self.codec, Entropy):
+            raise InputError("rounded latents need `codec: entropy`", ("latents",))
+        if self._law == "rounded" and (self.budget or self._budgets()):
+            raise InputError("rounded latents vary in length, and cannot keep to one", ("budget",))
+        if self._law == "deterministic" and self.s > 0 and self.loss != "per-view":
+            raise InputError("deterministic latents have no rate for it to price", ("s",))
+        if self.model.decoder == "none":
+            raise InputError("INL's hub needs a decoder", ("model", "decoder"))
+        return self
+
+    def edges(self, topology: Topology) -> Edges:
+        return directed_edges(self.graph, topology)
+
+    def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
+        return per_node_views(data, settings, nodes)
+
+    def check(self, topology: Topology, data: Data | None) -> list[str]:
+        edges = self.edges(topology)
+        require_nodes(list(self.encoders), [src for src, _ in edges], ("encoders",), "sending node")
+        if self.loss == "per-view" and any(dst != topology.hub for _, dst in edges):
+            raise InputError("per-view decoders need a star; use `hops`", ("loss",))
+        return []
+
+    def _latent(self, width: int, fused: bool) -> learning.Latent:
+        if self._law == "rounded" and isinstance(self.codec, Entropy):
+            return learning.Rounded(width, self.codec.step)
+        if fused or self._law == "deterministic":
+            return learning.Latent()
+        if self._law == "gaussian":
+            return learning.Gaussian(width)
+        return learning.Gumbel(width, self.categories, self.temperature)
+
+    def _budget(self, src: str, dst: str) -> int:
+        return int(self._budgets().get((src, dst), self.budget) or 0)
+
+    def _coder(self, src: str, one_hot: bool, dst: str, width: int) -> Coder:
+        budget = self._budget(src, dst)
+        if one_hot:
+            coder = OneHotCoder(width // self.categories, self.categories)
+            if 0 < budget < coder.sample_bits:
+                raise InputError(
+                    f"node {src}'s Gumbel latents take {coder.sample_bits} bits, more than the "
+                    f"{budget} allowed; lower model.latent or categories",
+                    ("budget",),
+                )
+            return coder
+        if self._law == "rounded" and isinstance(self.codec, Entropy):
+            return EntropyCoder(self.codec.step, relative=False)
+        return BudgetCoder(budget, width) if budget else self.codec.coder()
+
+    def in_network_model(self, problem: learning.Problem) -> learning.InNetworkModel:
+        sources, sinks = defaultdict[str, list[str]](list), defaultdict[str, list[str]](list)
+        for src, dst in problem.edges:
+            sources[dst].append(src)
+            sinks[src].append(dst)
+        hops, rounded, roles = hops_to_hub(problem.edges), self._law == "rounded", {}
+        for node, to in sinks.items():
+            model, fuses = self.encoders.get(node, self.model), node in sources
+            one_hot = self._law == "gumbel" and not fuses
+            roles[node] = learning.Role(
+                model=model,
+                sources=sources.get(node, []),
+                sinks=to,
+                # Rounded latents are priced where they are sent; the others at their source.
+                own=learning.Latent() if rounded and fuses else self._latent(model.latent, False),
+                fused=self._latent(model.latent, True),
+                rate_weight=self.s * (len(to) if rounded else hops[node]),
+                relay_hidden=self.relay_hidden,
+                squashed=not one_hot and any(self._budget(node, dst) for dst in to),
+                coder=partial(self._coder, node, one_hot),
+            )
+        by_default = not rounded and list(sources) == [problem.hub]
+        per_view = self.s > 0 and (self.loss == "per-view" if self.loss else by_default)
+        return learning.InNetworkModel(problem, roles, view_decoders=per_view)

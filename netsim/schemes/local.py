@@ -1,0 +1,48 @@
+"""Independent learning: every node trains alone. No scheme that communicates should do worse."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from netsim import learning
+from netsim.agents import Node, Team
+from netsim.learning.data import Data, DataSettings
+from netsim.schemes.base import Scheme
+
+
+async def train_alone(
+    node: Node, problem: learning.Problem, net: learning.Net, shard: learning.Shard, steps: int
+) -> None:
+    """One pass a round, with scorings placed as in a round of `steps` steps."""
+    learner = problem.learner(net, node.name)
+    for round in node.rounds():
+        batches = shard.batches(round)
+        for share, span in problem.intervals(steps):
+            node.begin(round, share)
+            start, stop = (step * len(batches) // steps for step in (span.start, span.stop))
+            await node.train(learner, batches[start:stop])
+            node.checkpoint(learner.weights())
+
+
+class Local(Scheme):
+    timing_blind: ClassVar[bool] = True
+
+    kind: str = "local"
+
+    def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
+        return data
+
+    def team(self, problem: learning.Problem) -> Team:
+        shards = {name: problem.shard(name) for name in problem.nodes}
+        shapes = {name: tuple(view.shape for view in shard.views) for name, shard in shards.items()}
+        one_of_each = {shape: name for name, shape in shapes.items()}
+        by_shape = {
+            shape: problem.whole_net(problem.seen_by(name)) for shape, name in one_of_each.items()
+        }
+        nets = {name: by_shape[shape] for name, shape in shapes.items()}
+        steps = max(shard.steps for shard in shards.values())
+
+        async def agent(node: Node) -> None:
+            await train_alone(node, problem, nets[node.name], shards[node.name], steps)
+
+        return Team(dict.fromkeys(problem.nodes, agent), learning.NodeModels(problem, nets))

@@ -1,0 +1,39 @@
+"""Central learning: the nodes upload their data once, and the hub trains on all of it."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from netsim import learning
+from netsim.agents import Node, Team
+from netsim.learning.data import Data, DataSettings
+from netsim.schemes.base import Scheme
+from netsim.schemes.local import train_alone
+
+
+class Raw(Scheme):
+    timing_blind: ClassVar[bool] = True
+
+    kind: str = "raw"
+
+    def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
+        return data
+
+    def team(self, problem: learning.Problem) -> Team:
+        model = learning.CentralModel(problem, self.codec)
+
+        async def source(node: Node) -> None:
+            shard = problem.shard(node.name)
+            first = problem.seen_by(node.name).start or 0
+            views = [
+                model.readings(view[shard.rows], first + at) for at, view in enumerate(shard.views)
+            ]
+            # Nodes that hold views of the same samples hold the same labels, and one copy will do.
+            labels = shard.labels[shard.rows] if first == 0 else None
+            node.send(problem.hub, (views, labels), "data")
+
+        async def hub(node: Node) -> None:
+            shard = model.gather([await node.recv(name) for name in problem.nodes])
+            await train_alone(node, problem, model.net, shard, shard.steps)
+
+        return Team({**dict.fromkeys(problem.nodes, source), problem.hub: hub}, model)

@@ -1,0 +1,118 @@
+"""One training step across a cut, as split learning and SplitFed both take it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from netsim import learning
+from netsim.agents import Node
+from netsim.schemes.base import Scheme
+from netsim.settings import Count
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Split(Scheme):
+    timing_blind: ClassVar[bool] = True
+
+    cut: Count | None = None
+    """How many of the model's blocks run at the client; by default the whole encoder."""
+    u_shaped: bool = False
+    """Whether the client also runs the last layer and the loss, so that labels stay home."""
+
+    def split(self, problem: learning.Problem) -> learning.SplitModel:
+        coders = {"front": self.codec.coder(), "middle": self.down.coder()}
+        return learning.SplitModel(problem, self.cut, self.u_shaped, coders)
+
+
+class Stage:
+    """A part of the model in training, with the coders of what it sends each way."""
+
+    def __init__(
+        self, scheme: Split, model: learning.SplitModel, part: str, node: str, peer: str
+    ) -> None:
+        problem, codec = model.problem, scheme.down if part == "middle" else scheme.codec
+        self.learner = problem.learner(model.nets[part], node, part, peer)
+        self.activations = problem.batch_coder(codec.coder(), node, peer, part, "activations")
+        self.errors = problem.batch_coder(codec.coder(), node, peer, part, "errors")
+        self._task, self._peer = problem.task, peer
+
+    async def relay(self, node: Node, inputs: list[Tensor], labels: Tensor | None = None) -> Any:
+        """Send this part's output, and give what is needed to take its error back."""
+
+        def forward() -> Any:
+            output = self.learner.forward(*inputs)
+            return output, self.activations(output)
+
+        flops = len(inputs[0]) * self.learner.net.forward_flops
+        output, sent = await node.compute(flops, forward, kind="forward", steps=1)
+        node.send(self._peer, (sent, labels), "activations")
+        return output, sent
+
+    async def learn(self, node: Node, relayed: Any, inputs: list[Tensor]) -> None:
+        """Wait for the error of what was `relayed`, step, and pass on the error at `inputs`."""
+        (output, sent), error = relayed, await node.recv(self._peer)
+
+        def backward() -> list[learning.Encoded]:
+            errors = self.learner.step([output], [self.activations.gate(error, sent)], inputs)
+            return [self.errors(each) for each in errors]
+
+        flops = len(output) * self.learner.net.backward_flops
+        for back in await node.compute(flops, backward, kind="backward"):
+            node.send(self._peer, back, "gradients")
+
+    async def finish(self, node: Node, activations: Tensor, labels: Tensor, steps: int) -> None:
+        """As the last part: take the loss, step, and send back the error at `activations`."""
+
+        def both_ways() -> learning.Encoded:
+            loss = self._task.loss(self.learner.forward(activations), labels)
+            return self.errors(self.learner.step([loss], None, [activations])[0])
+
+        net = self.learner.net
+        flops = len(labels) * (net.forward_flops + net.backward_flops)
+        back = await node.compute(flops, both_ways, kind="train", steps=steps)
+        node.send(self._peer, back, "gradients")
+
+
+async def _activations(node: Node, peer: str) -> tuple[Tensor, Any]:
+    activations, labels = await node.recv(peer)
+    return activations.detach().requires_grad_(), labels
+
+
+class Client:
+    """A client's parts of the model."""
+
+    def __init__(self, scheme: Split, model: learning.SplitModel, name: str) -> None:
+        self._hub, self.shard = model.problem.hub, model.problem.shard(name)
+        self.stages = {
+            part: Stage(scheme, model, part, name, self._hub) for part in model.client_parts
+        }
+
+    def weights(self) -> dict[str, Tensor]:
+        return {part: stage.learner.weights() for part, stage in self.stages.items()}
+
+    def load(self, weights: dict[str, Tensor]) -> None:
+        for part, stage in self.stages.items():
+            stage.learner.load(weights[part])
+
+    async def step(self, node: Node, batch: Tensor, lr: float) -> None:
+        front, back = self.stages["front"], self.stages.get("back")
+        for stage in self.stages.values():
+            stage.learner.optimizer.lr = lr
+        labels = self.shard.labels[batch]
+        relayed = await front.relay(node, self.shard.inputs(batch), None if back else labels)
+        if back:
+            activations, _ = await _activations(node, self._hub)
+            await back.finish(node, activations, labels, steps=0)
+        await front.learn(node, relayed, [])
+
+
+async def serve(node: Node, middle: Stage, client: str, lr: float) -> None:
+    """The hub's side of one of `client`'s steps."""
+    middle.learner.optimizer.lr = lr
+    activations, labels = await _activations(node, client)
+    if labels is None:
+        await middle.learn(node, await middle.relay(node, [activations]), [activations])
+    else:
+        await middle.finish(node, activations, labels, steps=1)

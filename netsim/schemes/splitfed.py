@@ -1,0 +1,75 @@
+"""SplitFed, version 1: Thapa et al., "SplitFed: When Federated Learning Meets Split Learning"
+(2022).
+
+All clients train at once, each against its own copy of the hub's part. At the round's end the hub
+averages both sides by samples. It learns what FedAvg learns, and sends and computes differently.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+
+from netsim import learning
+from netsim.agents import Node, Team
+from netsim.learning.codecs import AnyCodec, Float32
+from netsim.schemes.split import Client, Split, Stage, serve
+
+
+class SplitFed(Split):
+    kind: str = "splitfed"
+    update_codec: AnyCodec = Float32()
+    """The codec of the change in a client's weights, which it sends at the round's end."""
+
+    async def client(self, model: learning.SplitModel, node: Node) -> None:
+        problem, client = model.problem, Client(self, model, node.name)
+        coders = {
+            part: problem.weight_coder(self.update_codec, model.nets[part].whole, node.name, part)
+            for part in client.stages
+        }
+        for round in node.rounds():
+            client.load(start := await node.recv(problem.hub))
+            for stage in client.stages.values():
+                stage.learner.forget()
+            batches = client.shard.batches(round)
+            for batch in batches:
+                await client.step(node, batch, batches.lr)
+            held = client.weights().items()
+            sent = {part: coders[part].update(weights, start[part]) for part, weights in held}
+            node.send(problem.hub, sent, "update")
+            if node.name == problem.nodes[0]:
+                coder = client.stages["front"].activations.snapshot()
+                node.checkpoint(learning.SplitState({}, {"front": coder}))
+
+    async def hub(self, model: learning.SplitModel, node: Node) -> None:
+        problem = model.problem
+        stages = {name: Stage(self, model, "middle", node.name, name) for name in problem.nodes}
+        shards = {name: problem.shard(name) for name in problem.nodes}
+        shares = [len(shard) / sum(map(len, shards.values())) for shard in shards.values()]
+        weights = {part: net.initial for part, net in model.nets.items()}
+        for round in node.rounds():
+            node.send(
+                problem.nodes, {part: weights[part] for part in model.client_parts}, "weights"
+            )
+            for stage in stages.values():
+                stage.learner.load(weights["middle"])
+                stage.learner.forget()
+            for step in range(max(shard.steps for shard in shards.values())):
+                for name, stage in stages.items():
+                    if step < shards[name].steps:
+                        await serve(node, stage, name, self.train.lr_in(round))
+            trained = [
+                {**await node.recv(name), "middle": stage.learner.weights()}
+                for name, stage in stages.items()
+            ]
+            await node.compute(2 * len(trained) * sum(map(len, weights.values())), kind="aggregate")
+            weights = {
+                part: learning.weighted_sum([each[part] for each in trained], shares)
+                for part in weights
+            }
+            coder = stages[problem.nodes[0]].activations.snapshot()
+            node.checkpoint(learning.SplitState(weights, {"middle": coder}))
+
+    def team(self, problem: learning.Problem) -> Team:
+        model = self.split(problem)
+        clients = dict.fromkeys(problem.nodes, partial(self.client, model))
+        return Team({**clients, problem.hub: partial(self.hub, model)}, model)

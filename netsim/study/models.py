@@ -1,0 +1,36 @@
+"""A run's trained models, rebuilt from its settings and its weights."""
+
+from __future__ import annotations
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from netsim import learning
+from netsim.errors import InputError
+from netsim.scenario.settings import Scenario
+from netsim.study.trial import Trial
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+def load_models(folder: str | PathLike[str], run: str) -> dict[str, nn.Module]:
+    """The models that `run` ended with, in eval mode, by the node that holds each.
+
+    This reads the run's data again, and runs any `file.py` that its scenario names.
+    """
+    weights = Path(folder, "weights", f"{run}.safetensors")
+    if not weights.exists():
+        raise InputError(
+            f"there is no {weights}; a run keeps no weights if it learns nothing, diverges, or is "
+            "replayed and cut short by `stop.time`"
+        )
+    settings = json.loads(Path(folder, "settings", f"{run}.json").read_bytes())
+    scenario = Scenario.model_validate(settings)
+    judge = Trial(scenario, scenario.schemes[0]).team().judge
+    assert judge is not None
+    modules = judge.modules(judge.start)
+    learning.load_weights(modules, weights)
+    return modules

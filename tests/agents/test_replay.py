@@ -1,0 +1,114 @@
+"""Replayed and coupled runs against each other, and what neither may depend on."""
+
+import pandas as pd
+import pytest
+import torch
+
+from netsim.schemes import SCHEMES
+from tests.support import run, trial, wired
+
+BLIND = [cls.model_fields["kind"].default for cls in SCHEMES if cls.timing_blind]
+VARIANTS = [
+    {"kind": "inl", "graph": "tree", "s": 0.01, "codec": "entropy"},
+    {"kind": "sl", "u_shaped": True, "codec": {"kind": "stochastic", "bits": 4}},
+    {"kind": "fl", "clients_per_round": 2, "codec": "top-k"},
+    {"kind": "ce-gatta", "tau": 1},
+]
+CELL = {
+    "topology": {"kind": "star", "nodes": 3, "radius": "150 m"},
+    "radio": {"bandwidth": "1 MHz", "pathloss": "umi", "fading": "rayleigh", "slices": "equal"},
+}
+BLOCKS = {
+    "model": {
+        "hidden": [12],
+        "latent": 6,
+        "decoder_hidden": [8],
+        "batch_norm": True,
+        "dropout": 0.1,
+    },
+    "train": {"rounds": 3},
+    "scoring": {"every_steps": 3},
+    "devices": {"speed": "100 MFLOP/s", "step_overhead": "0.1 ms"},
+    "nodes": {"2": {"speed": "20 MFLOP/s"}},
+}
+
+
+def assert_same(one, other, tables=None):
+    assert one.tables.keys() == other.tables.keys()
+    for name in tables or one.tables:
+        frames = (each.tables[name].drop(columns="run") for each in (one, other))
+        pd.testing.assert_frame_equal(*frames, check_exact=True, obj=name)
+    torch.testing.assert_close(one.weights, other.weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("network", [CELL, wired("line", 4)], ids=["cell", "line"])
+@pytest.mark.parametrize("scheme", BLIND + VARIANTS, ids=str)
+def test_a_replay_gives_the_trace_of_a_coupled_run(scheme, network):
+    replayed = run(scheme, network=network, **BLOCKS)
+    coupled = run(scheme, network=network, mode="coupled", **BLOCKS)
+    assert replayed.trial.recording_id and not coupled.trial.recording_id
+    assert_same(replayed, coupled)
+    assert replayed.row["time_s"] > 0
+
+
+def test_they_agree_when_the_trace_is_written_in_many_pieces(monkeypatch):
+    monkeypatch.setattr("netsim.agents.coupled._ROWS_HELD", 5)
+    monkeypatch.setattr("netsim.agents.recorder._OPERATIONS_HELD", 7)
+    monkeypatch.setattr("netsim.agents.replay._ROWS_HELD", 3)
+    assert_same(run("inl", **BLOCKS), run("inl", mode="coupled", **BLOCKS))
+
+
+@pytest.mark.parametrize("scheme", ["inl", "fl", "sl", "ce-gatta", "raw"])
+def test_capacity_changes_time_and_nothing_that_is_learned(scheme):
+    slow, fast = (
+        run(scheme, network=wired(capacity=capacity), mode="coupled")
+        for capacity in ("100 kbps", "10 Mbps")
+    )
+    same = ["round", "payload_bits", "wire_bits", "accuracy", "log_loss"]
+    pd.testing.assert_frame_equal(slow.metrics[same], fast.metrics[same], check_exact=True)
+    assert (slow.metrics.time_s > 2 * fast.metrics.time_s)[1:].all()
+
+
+def test_inl_learns_the_same_weights_with_the_link_speeds_reversed():
+    def speeds(*capacities):
+        return {
+            name: {"link": {"capacity": each}} for name, each in zip("123", capacities, strict=True)
+        }
+
+    one = run("inl", nodes=speeds("10 kbps", "1 Mbps", "9 Mbps"), mode="coupled")
+    other = run("inl", nodes=speeds("9 Mbps", "1 Mbps", "10 kbps"), mode="coupled")
+    torch.testing.assert_close(one.weights, other.weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("scheme", ["inl", "fl", "gatta"])
+def test_threads_change_nothing(scheme, monkeypatch):
+    monkeypatch.setattr("netsim.agents.world._THREAD_FLOPS", 0)
+    model = {"kind": "vgg", "channels": [4], "hidden": [8]}
+    assert_same(run(scheme, model=model), run(scheme, threads=3, model=model))
+
+
+@pytest.mark.parametrize("scheme", [*VARIANTS, "sl", "local", "raw"], ids=str)
+def test_the_scoring_interval_changes_only_which_rows_there_are(scheme):
+    train = {"rounds": 3}
+    often = run(scheme, train=train, scoring={"every_steps": 2})
+    seldom = run(scheme, train=train, scoring={"every_rounds": 2})
+    torch.testing.assert_close(often.weights, seldom.weights, rtol=0, atol=0)
+    assert seldom.metrics.progress.tolist() == [0, 2, 3]
+    shared = often.metrics.query("progress in [0, 2, 3]").reset_index(drop=True)
+    pd.testing.assert_frame_equal(shared.drop(columns="run"), seldom.metrics.drop(columns="run"))
+    assert often.metrics.time_s.is_monotonic_increasing
+
+
+def test_a_recording_serves_every_network_and_no_other_learning():
+    base = trial("fl").recording_id
+    assert trial("fl", network=wired("ring"), devices={"speed": 1e6}).recording_id == base
+    assert trial({"kind": "fl", "name": "FedAvg"}).recording_id == base
+    assert trial("fl", seeds={"fading": 5, "placement": 6}).recording_id == base
+    others = [
+        trial("fl", seed=1),
+        trial("fl", train={"lr": 0.5}),
+        trial("fl", network=wired(nodes=4)),
+    ]
+    assert len({base, *(other.recording_id for other in others)}) == 4
+    on_line, on_ring = (trial("dsgd", network=wired(kind, 4)) for kind in ("line", "ring"))
+    assert on_line.recording_id != on_ring.recording_id

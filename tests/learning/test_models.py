@@ -1,0 +1,128 @@
+import pytest
+import torch
+from torch import nn
+
+from netsim.errors import InputError
+from netsim.learning.learner import Learner
+from netsim.learning.models import build
+from netsim.learning.models.layers import Fusion, ResponseNorm
+from netsim.learning.net import Net
+from netsim.learning.settings import ModelSettings, OptimizerSettings
+from tests.support import DIGITS, run
+
+
+def whole(shape, classes, **settings):
+    model = ModelSettings(**settings)
+    encoder = build.encoder(model, shape, classes, 0, 0)
+    decoder = build.decoder(model, build.output_shape(encoder, shape), classes, 0)
+    return Net(Fusion([encoder], decoder), [shape])
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "classes", "parameters"),
+    [
+        ("gatta-cifar", (3, 32, 32), 10, 1_387_786),
+        ("gatta-femnist", (1, 28, 28), 62, 1_737_198),
+        ("gatta-mlp", (1, 28, 28), 62, 785 * 400 + 401 * 100 + 101 * 62 + 2 * 500),
+        ("resnet18", (3, 32, 32), 10, 11_173_962),
+    ],
+)
+def test_presets_have_their_published_sizes(kind, shape, classes, parameters):
+    assert whole(shape, classes, kind=kind).trained.stop == parameters
+
+
+def test_flops_are_two_for_each_multiply_add():
+    net = whole((100,), 10, hidden=[50], latent=20)
+    first, rest = 2 * 100 * 50, 2 * (50 * 20 + 20 * 10)
+    # The first layer needs no gradient for its input.
+    assert (net.forward_flops, net.backward_flops) == (first + rest, first + 2 * rest)
+    net = whole((3, 8, 8), 10, kind="cnn", channels=[4], latent=5)
+    assert net.forward_flops == 2 * (8 * 8 * 9 * 3 * 4 + 4 * 4 * 4 * 5 + 5 * 10)
+
+
+def test_response_norm_equals_torchs():
+    images = 20 * torch.randn(2, 13, 5, 4, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(ResponseNorm()(images), nn.LocalResponseNorm(9, alpha=1e-3)(images))
+
+
+@pytest.mark.parametrize(
+    ("settings", "reference"),
+    [
+        ({"optimizer": "sgd"}, torch.optim.SGD),
+        ({"optimizer": "sgd", "momentum": 0.9, "weight_decay": 0.1}, torch.optim.SGD),
+        ({"optimizer": "adam", "weight_decay": 0.1}, torch.optim.Adam),
+        ({"optimizer": "adamw", "weight_decay": 0.1}, torch.optim.AdamW),
+        ({"optimizer": "rmsprop", "momentum": 0.5}, torch.optim.RMSprop),
+    ],
+)
+def test_a_learner_trains_as_a_plain_torch_loop(settings, reference):
+    net = whole((1, 6, 6), 3, kind="vgg", channels=[4], latent=5, dropout=0)
+    module = net.holding(net.initial).train()
+    options = {key: value for key, value in settings.items() if key != "optimizer"}
+    # A bias in front of batch norm has a gradient of rounding noise, which a tiny epsilon amplifies.
+    options |= {} if reference is torch.optim.SGD else {"eps": 1e-3}
+    optimizer = reference(module.parameters(), lr=0.01, **options)
+    rule = OptimizerSettings(lr=0.01, epsilon=1e-3, **settings)
+    learner, rng = Learner(net, rule, torch.Generator()), torch.Generator().manual_seed(0)
+    for _ in range(5):
+        images, labels = torch.randn(8, 1, 6, 6, generator=rng), torch.arange(8) % 3
+        optimizer.zero_grad()
+        nn.functional.cross_entropy(module(images), labels).backward()
+        optimizer.step()
+        learner.step([nn.functional.cross_entropy(learner.forward(images), labels)])
+    torch.testing.assert_close(net.holding(learner.weights()).state_dict(), module.state_dict())
+
+
+class Own(nn.Module):
+    """Declared out of order, with tied weights, a frozen layer and torch's own dropout."""
+
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.last = nn.Linear(9, outputs)
+        self.first = nn.Linear(inputs, 9).requires_grad_(False)
+        self.a, self.b = nn.Linear(9, 9), nn.Linear(9, 9)
+        self.b.weight = self.a.weight
+
+    def forward(self, x):
+        hidden = nn.functional.dropout(self.a(self.first(x)).relu(), 0.2, self.training)
+        return self.last(self.b(hidden))
+
+
+def test_a_users_module_is_counted_trained_and_repeats():
+    blocks = {"data": DIGITS, "model": {"kind": Own, "decoder": "none"}}
+    first, again = run("gatta", **blocks), run("gatta", threads=2, **blocks)
+    torch.testing.assert_close(first.weights, again.weights, rtol=0, atol=0)
+    assert first.bits("head") == 2 * 6 * 32 * (9 * 10 + 10)
+    assert first.bits("shared") == 2 * 6 * 32 * (65 * 9 + 81 + 2 * 9)
+    held = first.held_by("1")
+    assert torch.equal(held["encoders.0.0.1.a.weight"], held["encoders.0.0.1.b.weight"])
+    assert first.metrics.log_loss.is_monotonic_decreasing
+
+
+def test_building_and_training_leave_torchs_global_state_alone():
+    before, threads = torch.get_rng_state(), torch.get_num_threads()
+    run("fl", data=DIGITS, model={"kind": Own})
+    assert torch.equal(before, torch.get_rng_state())
+    assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize("train", [{"batch_size": 32}, {"batch_size": 4}])
+def test_five_samples_and_a_last_batch_of_one_train_with_batch_norm(train):
+    data = {"source": "digits", "limit": {"train": 15, "test": 20}}
+    outcome = run("local", data=data, model={"batch_norm": True}, train=train)
+    assert outcome.row["status"] == "ok"
+    assert outcome.metrics.log_loss.nunique() == 3
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        ({"kind": "cnn"}, "needs images"),
+        ({"kind": lambda: nn.Linear(3, 3)}, "fails on a view of shape"),
+        ({"kind": "mlp", "decoder": "none"}, "must take one view"),
+    ],
+)
+def test_a_model_that_does_not_fit_the_data_is_refused(model, message):
+    data = {**DIGITS, "views": {"kind": "columns", "groups": "each"}}
+    with pytest.raises(InputError, match=message):
+        run("fl", data=data, model=model)

@@ -1,0 +1,73 @@
+"""Small scenarios, and a way to run one without an output folder around it."""
+
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from safetensors.torch import load_file
+
+from netsim.learning.data import prepare
+from netsim.scenario.settings import Scenario
+from netsim.study.trial import WEIGHTS, Trial
+
+DIGITS = {"source": "digits", "limit": {"train": 150, "test": 60}}
+NOISY_DIGITS = {**DIGITS, "views": {"kind": "noisy", "std": [0.3, 0.6]}}
+LINK = {"capacity": "1 Mbps", "latency": "2 ms"}
+
+
+def wired(kind="star", nodes=3, **link):
+    return {"topology": {"kind": kind, "nodes": nodes}, "link": LINK | link}
+
+
+def trial(scheme, **blocks):
+    """`scheme` on three nodes with noisy digits, unless `blocks` say otherwise."""
+    scenario = {
+        "data": NOISY_DIGITS,
+        "model": {"hidden": [12], "latent": 6, "decoder_hidden": [8]},
+        "network": wired(),
+        **blocks,
+        "train": {"lr": 0.01, "batch_size": 16, "rounds": 2, **blocks.get("train", {})},
+        "schemes": [scheme],
+    }
+    scenario = Scenario.model_validate(scenario)
+    return Trial(scenario, scenario.schemes[0])
+
+
+class Outcome:
+    """A finished trial: its row of `runs`, its tables as attributes, and its final weights."""
+
+    def __init__(self, trial, threads=1):
+        self.trial, self.notes = trial, trial.check()
+        with tempfile.TemporaryDirectory() as scratch:
+            folder, recording = Path(scratch, "run"), Path(scratch, "recording")
+            folder.mkdir(), recording.mkdir()
+            if trial.recording_id:
+                trial.record(recording, threads=threads)
+            self.row = trial.simulate(folder, trial.recording_id and recording, threads=threads)
+            self.tables = {path.stem: pd.read_parquet(path) for path in folder.glob("*.parquet")}
+            saved = next(Path(scratch).glob(f"*/{WEIGHTS}"), None)
+            self.weights = {k: v.clone() for k, v in load_file(saved).items()} if saved else None
+
+    def __getattr__(self, table):
+        return self.tables[table]
+
+    def held_by(self, node):
+        prefix = f"{node}/"
+        return {k.removeprefix(prefix): v for k, v in self.weights.items() if k.startswith(prefix)}
+
+    def bits(self, kind):
+        return int(self.messages.query("kind == @kind").payload_bits.sum())
+
+
+def run(scheme, threads=1, **blocks):
+    return Outcome(trial(scheme, **blocks), threads)
+
+
+def initial_modules(trial):
+    judge = trial.team().judge
+    return {node: module.train() for node, module in judge.modules(judge.start).items()}
+
+
+def data_of(trial):
+    scenario = trial.scenario
+    return prepare(scenario.data, len(trial.topology.data_nodes), scenario.seed)
