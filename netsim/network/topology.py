@@ -13,6 +13,7 @@ from netsim.network.routing import Routes, find_route, prepare_routes
 from netsim.network.settings import NetworkSettings, Site
 from netsim.network.wiring import Wire, choose_media, wire_up
 from netsim.radio.plan import RadioPlan, plan_radio
+from netsim.radio.sites import refuse_radio_keys
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +73,9 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     graph = _connected_graph(drawing)
     host = _attach_hub(drawing, graph, settings.hub)
     nodes = (*(name for name in drawing.nodes if name != HUB), HUB)
-    for name in sites:
-        _require_known([name], nodes, ("nodes", name))
     index = {name: at for at, name in enumerate(nodes)}
+    for name in sites:
+        _require_known([name], index, ("nodes", name))
 
     hops = nx.single_source_shortest_path_length(graph, HUB)
     joints = [_facing_hub(joint, hops) for joint in choose_media(drawing.joints, settings, sites)]
@@ -89,14 +90,26 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     stations = {joint.b for joint in joints if joint.medium == "cell"}
     positions_m = _positions_m(drawing, nodes, joints, stations, sites, settings)
     radio = None
-    if settings.radio:
+    if settings.radio and {"cell", "d2d"}.intersection(media):
         scattered = drawing.scattered - {name for name in sites if sites[name].position}
-        uplinks = [at for at, joint in zip(forward, joints, strict=True) if joint.medium == "cell"]
-        sidelinks = [at for at, medium in enumerate(media) if medium == "d2d"]
+        in_cell = [joint.medium == "cell" for joint in joints]
         radio = plan_radio(
-            settings.radio, sites, nodes, positions_m, scattered, src, dst, uplinks, sidelinks, seed
+            settings.radio,
+            sites,
+            nodes,
+            positions_m,
+            scattered,
+            src,
+            dst,
+            uplinks=np.array(forward)[in_cell],
+            downlinks=np.array(backward)[in_cell],
+            sidelinks=np.flatnonzero(np.array(media) == "d2d"),
+            seed=seed,
         )
         drawing.notes += radio.notes
+    else:
+        for name, site in sites.items():
+            refuse_radio_keys(name, site)
     if host is not None:
         positions_m[index[HUB]] = positions_m[index[host]]
     data_nodes = _data_nodes(settings, nodes, drawing.relays | stations)

@@ -31,6 +31,11 @@ class Track:
         times_s = times_s % self.times_s[-1] if self.closed else times_s
         return np.stack([np.interp(times_s, self.times_s, axis) for axis in self.points_m.T], -1)
 
+    def travelled_m(self, times_s: np.ndarray) -> np.ndarray:
+        along_m = np.append(0, np.linalg.norm(np.diff(self.points_m, axis=0), axis=1).cumsum())
+        laps, times_s = np.divmod(times_s, self.times_s[-1]) if self.closed else (0, times_s)
+        return laps * along_m[-1] + np.interp(times_s, self.times_s, along_m)
+
 
 def straight_track(mobility: Linear, start_m: np.ndarray) -> Track:
     times_s = np.array([0, mobility.duration or _FOR_EVER_S])

@@ -1,9 +1,268 @@
-from typing import Any
+"""Everything about the radio links that is known before a run, and the checks on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from netsim.errors import InputError, Key
+from netsim.radio.draws import link_keys, node_keys
+from netsim.radio.nr import SPECIAL_SLOT_SYMBOLS, SYMBOLS_PER_SLOT, Grid, resource_grid
+from netsim.radio.propagation import Paths, Propagation
+from netsim.radio.settings import Antenna, FixedSlices, NewRadio, RadioSettings
+from netsim.radio.sites import Radios, equip
+from netsim.units import readable
+
+UPLINK, DOWNLINK, SIDELINK = range(3)
+_RADIO: Key = ("network", "radio")
+_THERMAL_DBM_PER_HZ = -174.0
+_NARROWEST_HZ = 180e3
+_LOWEST_SHANNON_SNR = 1e-3
+_MOST_SUBBANDS = 512
+_MOST_DEVICES, _MOST_MOVING_DEVICES = 2000, 500
 
 
+class Band(NamedTuple):
+    """Links that share one band: one direction of a cell, or all those between devices."""
+
+    direction: int
+    links: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
 class RadioPlan:
-    notes: tuple[str, ...] = ()
+    """Arrays are by link number unless they say otherwise, and mean nothing for a wired link.
+
+    Widths are counted in units, which are resource blocks with NR and otherwise hertz.
+    """
+
+    settings: RadioSettings
+    radios: Radios
+    src: np.ndarray
+    dst: np.ndarray
+    bands: list[Band]
+    direction: np.ndarray
+    """-1 for a wired link."""
+    propagation: Propagation
+    start: Paths
+    """The paths at time 0."""
+    pair: np.ndarray
+    """The link's column in the paths. Pairs of devices come first, in the order of `pair_of`."""
+    device: np.ndarray
+    """By node: its number among those with device-to-device links."""
+    grid: Grid | None
+    units: float
+    unit_hz: float
+    subband_edges: np.ndarray
+    slices: np.ndarray
+    """A row of the first unit and the width of each fixed slice."""
+    notes: list[str]
+
+    @property
+    def links(self) -> np.ndarray:
+        return np.flatnonzero(self.direction >= 0)
+
+    @property
+    def noise_w_per_unit(self) -> float:
+        rise_db = self.settings.noise_figure + self.settings.interference_margin
+        return 10 ** ((_THERMAL_DBM_PER_HZ - 30 + rise_db) / 10) * self.unit_hz
+
+    def mean_snr(self, paths: Paths, links: np.ndarray) -> np.ndarray:
+        """Without fading, and with the sender's power spread over the whole band."""
+        received_w = self.radios.power_w[self.src[links]] * 10 ** (
+            paths.gain_db[:, self.pair[links]] / 10
+        )
+        return received_w / (self.noise_w_per_unit * self.units)
+
+    def shortfall_db(self, paths: Paths, links: np.ndarray) -> np.ndarray:
+        """How far each link's best mean SNR lies below the least that can carry anything."""
+        phy = self.settings.phy
+        if isinstance(phy, NewRadio):
+            assert self.grid
+            narrowest, needed = 1.0, self.grid.lowest_sinr / phy.harq_attempts
+        else:
+            narrowest = min(self.units, _NARROWEST_HZ)
+            needed = _LOWEST_SHANNON_SNR * 10 ** (phy.gap / 10)
+        focus = np.where(self.direction[links] == UPLINK, self.units / narrowest, 1)
+        return 10 * np.log10(needed / np.maximum(self.mean_snr(paths, links) * focus, 1e-300))
+
+    def duties(self) -> np.ndarray:
+        """For each direction, the part of each slot of the TDD pattern that it may use."""
+        pattern = self.settings.tdd or ""
+        duties = np.ones((3, len(pattern) or 1))
+        if pattern:
+            downlink = {"D": 1, "S": SPECIAL_SLOT_SYMBOLS / SYMBOLS_PER_SLOT, "U": 0}
+            duties[UPLINK] = [slot == "U" for slot in pattern]
+            duties[DOWNLINK] = [downlink[slot] for slot in pattern]
+        return duties
+
+    def capacity_bps(self, snr: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """The rate of each link alone on the whole band, at a steady `snr`; with NR, roughly."""
+        phy, duty = self.settings.phy, self.duties().mean(1)[self.direction[links]]
+        if not isinstance(phy, NewRadio):
+            efficiency = np.log2(1 + snr / 10 ** (phy.gap / 10))
+            return duty * self.units * np.minimum(efficiency, phy.cap or np.inf)
+        assert self.grid
+        top = self.grid.formats[0, -1 if phy.mcs is None else phy.mcs, -1]
+        efficiency = np.minimum(np.log2(1 + snr / top["gap"]), top["efficiency"])
+        return duty * efficiency * top["elements"] / self.grid.slot_s
+
+    def name(self, link: int) -> str:
+        return f"{self.radios.names[self.src[link]]}->{self.radios.names[self.dst[link]]}"
 
 
-def plan_radio(*_: Any) -> RadioPlan:
-    return RadioPlan()
+def pair_of(a: int, b: int) -> int:
+    """The column of the paths between two devices. The engine compiles this function."""
+    return max(a, b) * (max(a, b) - 1) // 2 + min(a, b)
+
+
+def plan_radio(
+    settings: RadioSettings,
+    antennas: Mapping[str, Antenna],
+    names: tuple[str, ...],
+    positions_m: np.ndarray,
+    scattered: set[str],
+    src: np.ndarray,
+    dst: np.ndarray,
+    uplinks: np.ndarray,
+    downlinks: np.ndarray,
+    sidelinks: np.ndarray,
+    seed: int,
+) -> RadioPlan:
+    """`scattered` names the nodes that were placed at random. `downlinks` mirror `uplinks`."""
+    terminals, stations, devices = src[uplinks], dst[uplinks], np.unique(src[sidelinks])
+    radios = equip(settings, antennas, names, positions_m, terminals, stations, devices, seed)
+    if len(devices) > (most := _MOST_MOVING_DEVICES if radios.tracks else _MOST_DEVICES):
+        raise InputError(
+            f"{len(devices)} devices share one band, and interference is kept for at most {most}",
+            ("network", "topology"),
+        )
+    device = np.full(len(names), -1)
+    device[devices] = np.arange(len(devices))
+    later, earlier = np.tril_indices(len(devices), -1)
+    near, far = np.append(devices[later], terminals), np.append(devices[earlier], stations)
+    keys = link_keys(node_keys(seed, "propagation", names), near, far, mutual=True)
+    propagation = Propagation(
+        settings, positions_m, radios.tracks, radios.gain_db, radios.indoor_m, near, far, keys
+    )
+    pair, direction = np.zeros(len(src), int), np.full(len(src), -1)
+    pair[uplinks] = pair[downlinks] = len(later) + np.arange(len(uplinks))
+    pair[sidelinks] = list(map(pair_of, device[src[sidelinks]], device[dst[sidelinks]]))
+    direction[uplinks], direction[downlinks], direction[sidelinks] = UPLINK, DOWNLINK, SIDELINK
+
+    bands = [Band(SIDELINK, sidelinks)] if len(sidelinks) else []
+    for station in np.unique(stations):
+        bands.append(Band(UPLINK, np.sort(uplinks[stations == station])))
+        bands.append(Band(DOWNLINK, np.sort(downlinks[stations == station])))
+    grid, units, unit_hz = None, settings.bandwidth, 1.0
+    if isinstance(settings.phy, NewRadio):
+        grid = resource_grid(settings.phy, settings.carrier, settings.bandwidth)
+        units, unit_hz = float(grid.resource_blocks), grid.resource_block_hz
+
+    plan = RadioPlan(
+        settings=settings,
+        radios=radios,
+        src=src,
+        dst=dst,
+        bands=bands,
+        direction=direction,
+        propagation=propagation,
+        start=propagation.at(np.zeros(1)),
+        pair=pair,
+        device=device,
+        grid=grid,
+        units=units,
+        unit_hz=unit_hz,
+        subband_edges=_subband_edges(settings, units, whole=bool(grid)),
+        slices=np.zeros((len(src), 2)),
+        notes=[],
+    )
+    if isinstance(settings.slices, FixedSlices):
+        _cut_fixed_slices(plan, settings.slices.shares)
+    unused = ("tdd", "core_latency") + ("slices",) * (settings.slices.kind != "equal")
+    if not len(uplinks) and (given := [key for key in unused if getattr(settings, key)]):
+        plan.notes.append(f"there is no cell, so these have no effect: {', '.join(given)}")
+    _check_ranges(plan, scattered, antennas)
+    _check_budgets(plan)
+    return plan
+
+
+def _subband_edges(settings: RadioSettings, units: float, whole: bool) -> np.ndarray:
+    count = max(round(settings.bandwidth / getattr(settings.fading, "subband", np.inf)), 1)
+    if whole:
+        return np.linspace(0, units, min(count, int(units)) + 1).round()
+    if count > _MOST_SUBBANDS:
+        raise InputError(
+            f"this cuts the band into {count} sub-bands, expected at most {_MOST_SUBBANDS}",
+            (*_RADIO, "fading", "subband"),
+        )
+    return np.linspace(0, units, count + 1)
+
+
+def _cut_fixed_slices(plan: RadioPlan, shares: Mapping[str, float]) -> None:
+    key, unplaced = (*_RADIO, "slices"), set(shares)
+    for direction, links in plan.bands:
+        if direction == SIDELINK:
+            continue
+        terminals = [plan.radios.names[at] for at in (plan.src, plan.dst)[direction][links]]
+        unplaced.difference_update(terminals)
+        parts = np.array([shares.get(name, 0.0) for name in terminals])
+        rest, others = 1 - parts.sum(), parts == 0
+        if rest < (1e-9 if others.any() else -1e-9):
+            raise InputError(
+                f"the shares of one cell add up to {parts.sum():g}, which leaves "
+                f"{'nothing for its other terminals' if rest > -1e-9 else 'less than nothing'}",
+                (*key, "shares"),
+            )
+        parts[others] = rest / max(others.sum(), 1)
+        edges = np.append(0, np.minimum(parts.cumsum(), 1) * plan.units)
+        edges = np.floor(edges + 1e-6) if plan.grid else edges
+        if not np.diff(edges).all():
+            raise InputError(
+                f"the band is too narrow for its slices: its {plan.units:g} resource blocks leave "
+                f"none for node {terminals[np.diff(edges).argmin()]}, one of {len(terminals)}; widen "
+                "the band, or use `slices: equal`",
+                key,
+            )
+        plan.slices[links] = np.column_stack([edges[:-1], np.diff(edges)])
+    for name in sorted(unplaced):
+        raise InputError(f"{name} is not a terminal of any cell", (*key, "shares", name))
+
+
+def _check_ranges(plan: RadioPlan, scattered: set[str], antennas: Mapping[str, Antenna]) -> None:
+    model, names, links = plan.settings.pathloss, plan.radios.names, plan.links
+    ground_m, distance_m = (values[0, plan.pair[links]] for values in plan.start[:2])
+    nearest_m, farthest_m = model.ground_range_m
+    # The allowance keeps a link of exactly the shortest length clear of rounding.
+    too_near = np.minimum(ground_m - nearest_m, distance_m - model.shortest_path_m) < -1e-9
+    nearest_m = max(nearest_m, model.shortest_path_m)
+    for at in np.flatnonzero(too_near | (ground_m > farthest_m + 1e-9)):
+        ends = names[plan.src[links[at]]], names[plan.dst[links[at]]]
+        if not (too_near[at] and scattered.intersection(ends)):
+            placed = [end for end in ends if end in antennas and antennas[end].position]
+            raise InputError(
+                f"{ends[0]} and {ends[1]} are {ground_m[at]:.4g} m apart on the ground, but the "
+                f"{model.kind} model holds from {nearest_m:g} m to {farthest_m:g} m; move them, or "
+                "choose another pathloss",
+                ("nodes", placed[0], "position") if placed else ("network", "topology"),
+            )
+    if too_near.any():
+        plan.notes.append(
+            f"{too_near.sum() // 2} links between nodes placed at random are shorter than the "
+            f"{model.kind} model allows, and have its path loss at {nearest_m:g} m"
+        )
+
+
+def _check_budgets(plan: RadioPlan) -> None:
+    shortfall_db = plan.shortfall_db(plan.start, plan.links)[0]
+    if shortfall_db.max() > 0:
+        link = plan.links[shortfall_db.argmax()]
+        _, distance_m, _, _, _, gain_db = (values[0, plan.pair[link]] for values in plan.start)
+        raise InputError(
+            f"the link {plan.name(link)} can never close: it loses {-gain_db:.0f} dB over "
+            f"{readable(distance_m, 'm')}, which is {shortfall_db.max():.1f} dB too much for "
+            f"{readable(plan.radios.power_w[plan.src[link]], 'W')}; raise the power or antenna gain, "
+            "or move the nodes closer",
+            _RADIO,
+        )

@@ -15,6 +15,7 @@ def _table(row: str, *columns: tuple[str, pa.DataType, str]) -> pa.Schema:
 
 _SCHEME = ("scheme", _TEXT, "the scheme's name")
 _ROUND = ("round", _INT, "the round that this belongs to")
+_LINK = [("src", _TEXT, "the link's sender"), ("dst", _TEXT, "its receiver")]
 _COSTS = [
     ("time_s", _REAL, "simulated time at which the last model holder got this far"),
     ("payload_bits", _INT, "bits that the agents sent up to here, once per destination"),
@@ -85,6 +86,59 @@ TABLES = {
         ("delivered_s", _REAL, "arrival of the last packet that arrived; null if none did"),
         ("status", _TEXT, "delivered, partial, lost or in_flight"),
         ("energy_j", _REAL, "energy of sending and receiving it, over all hops"),
+    ),
+    "nodes": _table(
+        "a node of the network",
+        ("node", _TEXT, "its name"),
+        ("role", _TEXT, "hub, data or relay"),
+        ("x_m", _REAL, "where it stands at time 0; null if the topology does not place it"),
+        ("y_m", _REAL, "likewise"),
+        ("z_m", _REAL, "the height of its antenna"),
+    ),
+    "links": _table(
+        "one direction of a link, over the whole run",
+        *_LINK,
+        ("medium", _TEXT, "wired, cell, d2d, or free for the link that attaches an added hub"),
+        ("capacity_bps", _REAL, "a wire's mean rate; a radio's on the whole band at its mean SNR"),
+        ("latency_s", _REAL, "from a packet's last bit leaving to its arrival"),
+        ("wire_bits", _INT, "bits sent on it, with headers and retries"),
+        ("packets", _INT, "packets sent on it, each counted once"),
+        ("dropped_packets", _INT, "packets dropped at its queue or lost on it for good"),
+        ("retries", _INT, "transmissions repeated: packets on a wire, transport blocks with NR"),
+        ("airtime_s", _REAL, "time for which it was sending, on any part of its band"),
+        ("band_time_s", _REAL, "a radio's airtime, weighted by its share of the band"),
+        ("tx_energy_j", _REAL, "energy that its sender spent"),
+        ("rx_energy_j", _REAL, "energy that its receiver spent"),
+        ("distance_m", _REAL, "between the antennas; this and the rest are a radio's, at time 0"),
+        ("los", _BOOL, "whether it has a line of sight"),
+        ("pathloss_db", _REAL, "path loss, without shadowing or walls"),
+        ("shadowing_db", _REAL, "further loss by shadowing"),
+        ("snr_db", _REAL, "mean SNR, with the sender's power spread over the whole band"),
+    ),
+    "packets": _table(
+        "a packet on one link; written with `trace: {packets: true}`",
+        ("message", _INT, "as in messages"),
+        ("packet", _INT, "its number in the message, from 0"),
+        *_LINK,
+        ("bits", _INT, "its size with the header"),
+        ("start_s", _REAL, "when its first transmission on a wire began"),
+        ("end_s", _REAL, "when it arrived, would have arrived, or was dropped"),
+        ("attempts", _INT, "transmissions of it; with NR, the most of any block that carried it"),
+        ("outcome", _TEXT, "arrived, lost on the link, or dropped at its queue"),
+    ),
+    "slots": _table(
+        "a radio link's transmission in an NR slot, or in a stretch at one Shannon rate; written "
+        "with `trace: {slots: true}`",
+        *_LINK,
+        ("start_s", _REAL, "when it began"),
+        ("end_s", _REAL, "when it ended"),
+        ("bandwidth_hz", _REAL, "width of its slice"),
+        ("resource_blocks", _INT, "the same in NR resource blocks"),
+        ("snr_db", _REAL, "effective SINR with NR; otherwise the mean SINR over the slice"),
+        ("mcs", _INT, "NR modulation and coding scheme"),
+        ("bits", _REAL, "bits of packets that it carried"),
+        ("attempt", _INT, "1 for an NR block's first transmission, 2 for its first retry, ..."),
+        ("decoded", _BOOL, "whether the receiver got it"),
     ),
     "compute": _table(
         "a stretch of computing",

@@ -1,0 +1,214 @@
+"""How netsim uses numba: a cache that follows imports, and objects shared with compiled code."""
+
+import hashlib
+import inspect
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    intrinsic,
+    lower_getattr_generic,
+    lower_setattr_generic,
+    models,
+    register_model,
+    unbox,
+)
+from numba.np.arrayobj import populate_array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Row = Any
+"""A row of a structured array. Compiled code reads and writes its fields as attributes."""
+
+_PACKAGE_PARENT = Path(__file__).parent.parent
+
+
+def compiled(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the result on disk.
+
+    numba drops what it kept only when the function's own file changes, though the result holds its
+    callees too. Here it is dropped when any file changes that the compiled code imports.
+    """
+    dispatcher: Any = numba.njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True)
+    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        dispatcher._cache._cache_file._source_stamp = _stamp(Path(inspect.getfile(function)))
+    return _for_any_constants(dispatcher)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only compiled code calls, and that allocates nothing.
+
+    Without wrappers and reference counts it compiles in half the time. Python must not call it.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return _for_any_constants(numba.njit(error_model="numpy", **options)(function))
+
+
+def _for_any_constants(dispatcher: Any) -> Any:
+    """Left to itself, numba compiles a callee once more for each constant that it is called with."""
+    if resolve := getattr(dispatcher, "get_call_template", None):
+        dispatcher.get_call_template = lambda given, named: resolve(
+            tuple(map(types.unliteral, given)), named
+        )
+    return dispatcher
+
+
+@cache
+def _stamp(path: Path) -> str:
+    """A hash of a file, of the netsim modules that it imports, and so on through compiled ones."""
+    sources: dict[Path, str] = {}
+    waiting = [path]
+    while waiting:
+        if (file := waiting.pop()) in sources or not file.is_file():
+            continue
+        text = sources[file] = file.read_text(encoding="utf-8")
+        if "from netsim.compiled import" in text:
+            for module, names in re.findall(r"^from (netsim\S*) import (.*)", text, re.MULTILINE):
+                base = _PACKAGE_PARENT.joinpath(*module.split("."))
+                waiting += [base.with_suffix(".py")]
+                waiting += [base / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()
+
+
+def row_type(**fields: type) -> np.dtype:
+    return np.dtype(list(fields.items()), align=True)
+
+
+class Shared:
+    """An object whose numbers and arrays both Python and compiled code can read and write.
+
+    Compiled code holds one pointer, to a block of words with each number, and each array's address
+    and shape. Unlike numba's structref it counts no references, which would take most of a packet's
+    time, and it needs no compiled constructor or accessors. Only Python may replace an array, and
+    a row taken from the old one must not be used after that.
+    """
+
+    def __init__(self, **fields: Any) -> None:
+        """Each field is a bool, int, float, None, contiguous array or `Shared`, and stays so."""
+        kinds = tuple((name, _kind(value)) for name, value in fields.items())
+        shared_type = _shared_type(type(self).__name__, kinds)
+        words = np.zeros(shared_type.words, np.int64)
+        words[0] = id(self)
+        vars(self).update(_numba_type_=shared_type, _words=words, _address=words.ctypes.data)
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._numba_type_.fields:
+            raise AttributeError(name)
+        at, kind = self._numba_type_.fields[name]
+        return self._words[at:].view(kind.name)[0].item()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        at, kind = self._numba_type_.fields.get(name, (0, None))
+        if isinstance(kind, types.Number | types.Boolean):
+            self._words[at:].view(kind.name)[0] = value
+            return
+        if kind is not None and _kind(value) != kind:
+            raise TypeError(f"{name} must stay of type {kind}")
+        if isinstance(kind, types.Array):
+            self._words[at : at + 1 + value.ndim] = value.ctypes.data, *value.shape
+        elif isinstance(kind, _SharedType):
+            self._words[at] = value._address
+        vars(self)[name] = value
+
+
+@cache
+def _array_kind(dtype: np.dtype, dimensions: int) -> types.Type:
+    return types.Array(numba.from_dtype(dtype), dimensions, "C")
+
+
+def _kind(value: Any) -> types.Type:
+    if not isinstance(value, np.ndarray):
+        return value._numba_type_ if isinstance(value, Shared) else numba.typeof(value)
+    if not value.flags.c_contiguous:
+        raise TypeError("a shared array must be contiguous")
+    return _array_kind(value.dtype, value.ndim)
+
+
+class _SharedType(types.Type):
+    def __init__(self, name: str, kinds: tuple[tuple[str, types.Type], ...]) -> None:
+        self.fields: dict[str, tuple[int, types.Type]] = {}
+        self.words = 1
+        for field, kind in kinds:
+            self.fields[field] = self.words, kind
+            self.words += 1 + getattr(kind, "ndim", 0)
+        super().__init__(f"{name}_{hashlib.sha256(str(kinds).encode()).hexdigest()[:16]}")
+
+
+_shared_type = cache(_SharedType)
+register_model(_SharedType)(models.OpaqueModel)
+
+
+@infer_getattr
+class _SharedFields(AttributeTemplate):
+    key = _SharedType
+
+    def generic_resolve(self, shared: _SharedType, name: str) -> types.Type | None:
+        return shared.fields[name][1] if name in shared.fields else None
+
+
+@unbox(_SharedType)
+def _unbox(shared: _SharedType, instance: Any, c: Any) -> NativeValue:
+    address = c.pyapi.object_getattr_string(instance, "_address")
+    pointer = c.pyapi.long_as_voidptr(address)
+    c.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+def _word(context: Any, builder: Any, block: Any, at: int, kind: types.Type) -> Any:
+    return cgutils.pointer_add(builder, block, 8 * at, context.get_data_type(kind).as_pointer())
+
+
+@lower_getattr_generic(_SharedType)
+def _get(context: Any, builder: Any, shared: _SharedType, block: Any, name: str) -> Any:
+    def load(at: int, kind: types.Type) -> Any:
+        return context.unpack_value(builder, kind, _word(context, builder, block, at, kind))
+
+    at, kind = shared.fields[name]
+    if not isinstance(kind, types.Array):
+        return load(at, kind)
+    array = context.make_array(kind)(context, builder)
+    shape = [load(at + 1 + axis, types.intp) for axis in range(kind.ndim)]
+    strides = [cgutils.intp_t(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(load(at, types.voidptr), array.data.type)
+    populate_array(array, data, shape, strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@lower_setattr_generic(_SharedType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    at, kind = signature.args[0].fields[name]
+    value = context.cast(builder, arguments[1], signature.args[1], kind)
+    context.pack_value(builder, kind, value, _word(context, builder, arguments[0], at, kind))
+
+
+@intrinsic(prefer_literal=True)
+def call_python(_: Any, shared: Any, method: Any, number: Any) -> Any:
+    """In compiled code, call `shared.method(number)`. What it raises passes through."""
+    if not isinstance(method, types.StringLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        python = context.get_python_api(builder)
+        instance = builder.load(_word(context, builder, arguments[0], 0, types.pyobject))
+        argument = python.long_from_longlong(arguments[2])
+        result = python.call_method(instance, method.literal_value, [argument])
+        python.decref(argument)
+        with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+        python.decref(result)
+        return context.get_dummy_value()
+
+    return types.none(shared, method, types.int64), generate

@@ -1,0 +1,204 @@
+"""The compiled event loop of a network, for Python and for other compiled code to call.
+
+All times are seconds, and nodes are places in `Topology.nodes`.
+"""
+
+import math
+
+from netsim.compiled import call_python, compiled, inner
+from netsim.network import harq, shannon, wired
+from netsim.network.events import schedule
+from netsim.network.messages import open_message, settle
+from netsim.network.state import (
+    ARRIVED,
+    CORRUPTED,
+    DELIVERED,
+    DROPPED,
+    LOG_ROWS,
+    WIRED,
+    State,
+)
+from netsim.network.trains import bits_of, enqueue, give_back, new_row
+from netsim.radio.adaptation import Phy
+from netsim.radio.slices import activate
+
+_MOST_BITS = 1 << 56
+_WORK_BETWEEN_BREATHS = 1 << 18
+
+
+@compiled
+def submit(state: State, now_s: float, src: int, dst: int, bits: int, tag: int, copy: bool) -> None:
+    """Send a message. `advance` must have reached `now_s`.
+
+    `copy` says that the payload is that of the call just before, with no `advance` in between.
+    """
+    nodes, next_s = len(state.routes.depth), state.events[0].time_s
+    in_time = state.now_s <= now_s < math.inf and (state.event_count == 0 or now_s <= next_s)
+    between_nodes = 0 <= src < nodes and 0 <= dst < nodes and src != dst
+    state.now_s = now_s
+    if not (in_time and between_nodes and 0 <= bits <= _MOST_BITS):
+        call_python(state, "refuse_message", bits)
+    state.payloads += not copy or state.payloads == 0
+    at = open_message(state, src, dst, bits, tag)
+    message = state.messages[at]
+    if message.first_leg < 0:
+        settle(state, at, message.packets, True)
+    elif not state.legs[message.first_leg].rides:
+        _offer(state, message.first_leg, 0, message.packets)
+
+
+@compiled
+def advance(state: State, until_s: float) -> float:
+    """Go on to `until_s`, or to the first instant before it at which messages end, and return it.
+
+    An infinite `until_s` is returned when nothing is in flight.
+    """
+    while state.event_count:
+        time_s, source = state.events[0].time_s, state.events[0].source
+        if time_s > (state.now_s if state.just_ended else until_s):
+            break
+        state.now_s = time_s
+        if source < len(state.links):
+            _arrive(state, source)
+        else:
+            state.work += state.air.bands[source - len(state.links)].count
+            _step_band(state, source - len(state.links), state.phy)
+        state.work += 1
+        if state.work > _WORK_BETWEEN_BREATHS:
+            state.work = 0
+            call_python(state, "breathe", 0)
+    if state.just_ended:
+        state.just_ended = False
+        return state.now_s
+    return until_s
+
+
+@compiled
+def ended_count(state: State) -> int:
+    """How many messages have ended, whole or not, since the last drain."""
+    return state.ended_count
+
+
+@compiled
+def ended_tag(state: State, place: int) -> int:
+    return state.ended[place].tag
+
+
+@compiled
+def ended_whole(state: State, place: int) -> bool:
+    return state.ended[place].status == DELIVERED
+
+
+@compiled
+def wants_drain(state: State) -> bool:
+    return state.ended_count >= LOG_ROWS
+
+
+@compiled
+def stop(state: State, now_s: float) -> None:
+    """End the run, so that the counts hold what had been sent by `now_s`."""
+    state.now_s = max(state.now_s, now_s)
+    for at in range(len(state.links)):
+        link = state.links[at]
+        if link.band == WIRED:
+            wired.catch_up(state, link)
+            wired.unbook_unsent(state, link)
+        elif link.head >= 0 and not state.air.whole_units:
+            shannon.book_unfinished(state, state.air.bands[link.band], at)
+
+
+# `phy` is an argument so that numba leaves the NR code uncompiled where it is None.
+@inner
+def _step_band(state: State, band: int, phy: Phy | None) -> None:
+    if phy is None:
+        shannon.step(state, band)
+    else:
+        harq.step(state, band)
+
+
+@inner
+def _wake_radio(state: State, at: int, bits: int, phy: Phy | None) -> None:
+    link, band = state.air.links[at], state.links[at].band
+    was_idle = link.backlog_bits == 0
+    link.backlog_bits += bits
+    if was_idle:
+        link.clock_s, link.finish_s = state.now_s, math.inf
+        activate(state.air, state.air.bands[band], at)
+    if phy is None:
+        shannon.wake(state, band, was_idle)
+    else:
+        harq.wake(state, at, bits, was_idle)
+
+
+@inner
+def _offer(state: State, on: int, first: int, count: int) -> None:
+    """Packets reach the link of a leg. Those for which its queue has no room are dropped."""
+    leg = state.legs[on]
+    link = state.links[leg.link]
+    idle = True
+    if link.band == WIRED:
+        wired.catch_up(state, link)
+        idle = link.free_s <= state.now_s
+    # A radio's queue includes the packet that it is sending.
+    taken = min(count, link.queue_limit - link.waiting + idle)
+    if taken or leg.entered_s == math.inf:
+        # What is left of the message's own packet on a wire is transmission too.
+        own_s = leg.sent_s - state.now_s if leg.entered_s < math.inf else 0.0
+        leg.transmission_s, leg.retry_s, leg.slot_wait_s = max(own_s, 0.0), 0.0, 0.0
+        leg.entered_s, leg.sent_s = state.now_s, state.now_s
+    if taken:
+        enqueue(state, on, first, taken)
+        if link.band == WIRED:
+            wired.catch_up(state, link)
+            if state.event_of[leg.link] < 0:
+                schedule(state, leg.link, wired.next_event_s(state, link))
+        else:
+            _wake_radio(state, leg.link, bits_of(state, on, first, taken), state.phy)
+    if taken < count:
+        link.dropped_packets += count - taken
+        _log_packets(state, on, first + taken, count - taken, math.nan, 0, DROPPED)
+        while on >= 0:
+            settle(state, state.legs[on].message, count - taken, False)
+            on = state.legs[on].rider
+
+
+@inner
+def _arrive(state: State, at: int) -> None:
+    """Hand on the trains that have reached the far end of a link, with any copies that ride them."""
+    link = state.links[at]
+    if link.band == WIRED:
+        wired.catch_up(state, link)
+    while link.way_head >= 0 and state.trains[link.way_head].arrival_s <= state.now_s:
+        train = state.trains[link.way_head]
+        on, first, count, lost = train.leg, train.first, train.count, train.lost
+        if state.packet_log.wanted:
+            outcome = CORRUPTED if lost else ARRIVED
+            _log_packets(state, on, first, count, train.start_s, train.attempts, outcome)
+        give_back(state.train_pool, link.way_head)
+        link.way_head = train.next
+        link.dropped_packets += count * lost
+        carrier = state.legs[on]
+        while on >= 0:
+            leg = state.legs[on]
+            if leg.rides:
+                leg.entered_s, leg.sent_s = carrier.entered_s, carrier.sent_s
+                leg.transmission_s, leg.retry_s = carrier.transmission_s, carrier.retry_s
+                leg.slot_wait_s = carrier.slot_wait_s
+            if lost or leg.next < 0:
+                settle(state, leg.message, count, not lost)
+            elif not state.legs[leg.next].rides:
+                _offer(state, leg.next, first, count)
+            on = leg.rider
+    schedule(state, at, wired.next_event_s(state, link))
+
+
+@inner
+def _log_packets(
+    state: State, on: int, first: int, count: int, start_s: float, attempts: int, outcome: int
+) -> None:
+    leg = state.legs[on]
+    for packet in range(first, first + count * state.packet_log.wanted):
+        row = new_row(state.packet_log)
+        row.message, row.packet, row.link = state.messages[leg.message].message, packet, leg.link
+        row.bits = bits_of(state, on, packet, 1)
+        row.start_s, row.end_s, row.attempts, row.outcome = start_s, state.now_s, attempts, outcome

@@ -1,0 +1,306 @@
+"""The state of a network while a run goes on, as the compiled code sees it.
+
+A message has a leg for each link of its route. Its packets travel as trains: packets in a row that
+are at the same point of the same leg. A link holds trains in its queue, and then on its way, which
+they leave in order. Lists are chained by row number, and end at -1.
+"""
+
+import weakref
+from collections.abc import Callable
+
+import numpy as np
+
+from netsim.compiled import Shared, row_type
+from netsim.errors import SimulationError
+from netsim.network.settings import NetworkTrace
+from netsim.network.topology import Topology
+from netsim.radio.adaptation import Phy
+from netsim.radio.air import NEVER, Air
+from netsim.radio.draws import link_keys, node_keys, uniforms
+from netsim.radio.pathloss import LIGHT_M_PER_S
+
+STATUSES = ("delivered", "partial", "lost", "in_flight")
+DELIVERED, PARTIAL, LOST, IN_FLIGHT = range(4)
+OUTCOMES = ("arrived", "lost", "dropped")
+ARRIVED, CORRUPTED, DROPPED = range(3)
+LOG_ROWS = 100_000
+WIRED, FREE = -1, -2
+
+MESSAGE = row_type(
+    tag=int,
+    message=int,
+    src=int,
+    dst=int,
+    payload_bits=int,
+    wire_bits=int,
+    packets=int,
+    dropped_packets=int,
+    sent_s=float,
+    delivered_s=float,
+    status=int,
+    energy_j=float,
+    queueing_s=float,
+    slot_wait_s=float,
+    transmission_s=float,
+    propagation_s=float,
+    retry_s=float,
+    slowest_link=int,
+    # The rest is the engine's own.
+    first_leg=int,
+    last_packet_bits=int,
+    open_packets=int,
+)
+LEG = row_type(
+    message=int,
+    link=int,
+    next=int,
+    train=int,  # its latest train, while that is in the queue
+    # With `broadcast`, copies of a payload share transmissions.
+    rider=int,  # the next copy on the same link
+    rides=bool,
+    mate=int,  # the next copy that hears the same transmission on another link
+    listens=bool,
+    # What its latest packet has gone through since it entered the link.
+    entered_s=float,
+    transmission_s=float,
+    retry_s=float,
+    slot_wait_s=float,
+    sent_s=float,  # when its first transmission ended
+)
+TRAIN = row_type(
+    leg=int,
+    first=int,
+    count=int,
+    next=int,
+    start_s=float,  # in the queue, when it entered; on a wire, when its first transmission began
+    arrival_s=float,
+    retry_s=float,
+    next_retry=int,
+    attempts=np.int32,
+    lost=bool,
+)
+LINK = row_type(
+    band=int,  # or WIRED, or FREE
+    head=int,
+    tail=int,
+    waiting=int,
+    queue_limit=int,
+    way_head=int,
+    way_tail=int,
+    latency_s=float,
+    free_s=float,
+    busy_since_s=float,
+    busy_bits=int,
+    rate_bps=float,
+    energy_j_per_bit=float,
+    plain=bool,  # nothing on it is random
+    wire_bits=int,
+    packets=int,
+    airtime_s=float,
+    tx_energy_j=float,
+    rx_energy_j=float,
+    dropped_packets=int,
+    retries=int,
+    retry_head=int,
+    retry_tail=int,
+    profile_first=int,
+    profile_last=int,
+    profile_start_s=float,
+    key=np.uint64,
+    jitter_s=float,
+    p_gb=float,
+    p_bg=float,
+    loss_good=float,
+    loss_bad=float,
+    bad=bool,
+    background=float,
+    background_s=float,  # the next arrival of other traffic
+    background_span=int,
+    background_draw=int,
+    # On a radio: the part of the first packet in the queue that is across.
+    across_bits=int,
+    across_lost=bool,
+    across_attempts=int,
+    # The last payload that was routed over it, and on which leg.
+    payload=int,
+    payload_leg=int,
+)
+BLOCK = row_type(
+    next=int,
+    phase=int,
+    bits=int,
+    due_slot=int,
+    process=int,
+    kind=int,
+    mcs=int,
+    width=int,
+    attempts=int,
+    sends=int,
+    sinr=float,
+    tx_j=float,
+    rx_j=float,
+)
+SENDER = row_type(payload=int, leg=int)
+EVENT = row_type(time_s=float, source=int)
+PACKET_ROW = row_type(
+    message=int,
+    packet=int,
+    link=int,
+    bits=int,
+    start_s=float,
+    end_s=float,
+    attempts=int,
+    outcome=int,
+)
+SLOT_ROW = row_type(
+    link=int,
+    start_s=float,
+    end_s=float,
+    width=float,
+    sinr=float,
+    mcs=int,
+    bits=float,
+    attempt=int,
+    decoded=bool,
+)
+
+
+class Pool(Shared):
+    """The unused rows of one of the state's tables, which grows when they run out."""
+
+    def __init__(self, state: Shared, table: str) -> None:
+        super().__init__(unused=np.zeros(0, int), count=0)
+        self.state, self.table = weakref.proxy(state), table
+
+    def grow(self, _: int) -> None:
+        rows = getattr(self.state, self.table)
+        larger = np.zeros(max(2 * len(rows), 2), rows.dtype)
+        larger[: len(rows)] = rows
+        setattr(self.state, self.table, larger)
+        self.unused, self.count = np.arange(len(larger) - 1, -1, -1), len(larger) - len(rows)
+
+
+class Log(Shared):
+    """Rows on their way to a table on request. They go to `write` when there is no more room."""
+
+    def __init__(self, row: np.dtype, wanted: bool, write: Callable[[np.ndarray], None]) -> None:
+        super().__init__(rows=np.empty(LOG_ROWS if wanted else 0, row), count=0, wanted=wanted)
+        self.write = write
+
+    def flush(self, _: int = 0) -> None:
+        if self.count:
+            self.write(self.rows[: self.count])
+            self.count = 0
+
+
+class State(Shared):
+    """Events come from sources: the links by their numbers, and after them the bands."""
+
+    def __init__(
+        self,
+        topology: Topology,
+        seed: int,
+        trace: NetworkTrace,
+        write_packets: Callable[[np.ndarray], None],
+        write_slots: Callable[[np.ndarray], None],
+    ) -> None:
+        settings, plan = topology.settings, topology.radio
+        air = Air(plan, seed)
+        links, profile_s, profile_bits = _links(topology, seed)
+        sources = len(links) + len(air.bands)
+        super().__init__(
+            now_s=0.0,
+            reliable=settings.transport == "reliable",
+            broadcast=bool(plan and plan.settings.broadcast),
+            payload_bits=int(settings.packet.payload),
+            packet_bits=int(settings.packet.payload + settings.packet.header),
+            routes=Shared(**topology.routes()._asdict()),
+            links=links,
+            profile_s=profile_s,
+            profile_bits=profile_bits,
+            air=air,
+            phy=Phy(plan) if plan and plan.grid else None,
+            events=np.zeros(sources, EVENT),
+            event_of=np.full(sources, -1),
+            event_count=0,
+            messages=np.zeros(0, MESSAGE),
+            message_pool=Pool(self, "messages"),
+            legs=np.zeros(0, LEG),
+            leg_pool=Pool(self, "legs"),
+            trains=np.zeros(0, TRAIN),
+            train_pool=Pool(self, "trains"),
+            blocks=np.zeros(0, BLOCK),
+            block_pool=Pool(self, "blocks"),
+            submitted=0,
+            payloads=0,
+            senders=np.zeros((len(topology.nodes) if plan else 0, 3), SENDER),
+            ended=np.zeros(0, MESSAGE),
+            ended_count=0,
+            just_ended=False,
+            packet_log=Log(PACKET_ROW, trace.packets, write_packets),
+            slot_log=Log(SLOT_ROW, trace.slots, write_slots),
+            work=0,
+        )
+
+    def grow_ended(self, _: int) -> None:
+        self.ended = np.concatenate([self.ended, np.zeros(max(len(self.ended), 16), MESSAGE)])
+
+    def breathe(self, _: int) -> None:
+        """Entering Python is all that it takes for Ctrl-C to be noticed."""
+
+    def refuse_message(self, bits: int) -> None:
+        raise SimulationError(
+            f"a message of {bits} bits cannot be sent at {self.now_s} s: it needs a size from 0 to "
+            "2^56 bits, two different nodes, and a finite time that the network has advanced to"
+        )
+
+    def refuse_time(self, _: int) -> None:
+        raise SimulationError(
+            f"at {self.now_s:g} s the clock is too coarse for the radio's slots and fading blocks"
+        )
+
+
+def _links(topology: Topology, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The table of links, and the times and bits of all their capacity traces, end to end."""
+    links = np.zeros(len(topology.link_src), LINK)
+    links[["head", "tail", "way_head", "way_tail", "retry_head", "retry_tail"]] = -1
+    links[["free_s", "background_s"]] = -np.inf
+    links["band"], links["queue_limit"] = FREE, NEVER
+    numbers: dict = {}
+    for number, wire in topology.wires.items():
+        numbers.setdefault(wire, []).append(number)
+    profile_s, profile_bits, staggered = [np.zeros(0)], [np.zeros(0)], np.zeros(len(links))
+    for wire, at in numbers.items():
+        lossy = wire.loss.loss_good or (wire.loss.p_gb and wire.loss.loss_bad)
+        values = {
+            "band": WIRED,
+            "plain": not (lossy or wire.jitter_s or wire.background),
+            "queue_limit": NEVER if wire.queue_packets is None else wire.queue_packets,
+            **{key: getattr(wire.loss, key) for key in ("p_gb", "p_bg", "loss_good", "loss_bad")},
+            **{key: value for key, value in vars(wire).items() if key in LINK.fields},  # type: ignore[operator]
+        }
+        if profile := wire.profile:
+            values["profile_first"] = first = sum(map(len, profile_s))
+            values["profile_last"] = first + len(profile.times_s) - 1
+            values["profile_start_s"] = profile.trace.start
+            staggered[at] = profile.times_s[-1] * profile.trace.stagger
+            profile_s.append(profile.times_s)
+            profile_bits.append(profile.bits)
+        for key, value in values.items():
+            links[key][at] = value
+
+    if staggered.any() or not links["plain"][links["band"] != FREE].all() or topology.radio:
+        keys = node_keys(seed, "link", topology.nodes)
+        links["key"] = link_keys(keys, topology.link_src, topology.link_dst, mutual=False)
+        staggers, states = uniforms(links["key"], np.array([[0], [1]]), NEVER)
+        links["profile_start_s"] += staggered * staggers
+        links["bad"] = states * (links["p_gb"] + links["p_bg"]) < links["p_gb"]
+    if plan := topology.radio:
+        for number, band in enumerate(plan.bands):
+            links["band"][band.links] = number
+        in_cell = np.array(topology.media)[plan.links] == "cell"
+        flight_s = plan.start.distance_m[0, plan.pair[plan.links]] / LIGHT_M_PER_S
+        links["latency_s"][plan.links] = flight_s + in_cell * plan.settings.core_latency
+        if plan.settings.queue is not None and topology.settings.transport == "datagram":
+            links["queue_limit"][plan.links] = plan.settings.queue
+    return links, np.concatenate(profile_s), np.concatenate(profile_bits)
