@@ -76,13 +76,13 @@ def run(
         print("Interrupted. The same command finishes the rest.", file=sys.stderr)
         raise typer.Exit(130) from None
     shown, planned = len(ending.results.runs) if ending.results else 0, len(study.plan.rows)
-    if ending.results and shown == planned:
+    if shown < planned:
+        print(f"{study.folder} holds {shown:,} of {planned:,} runs so far.")
+    elif ending.results and (ending.results.runs["status"] != "failed").any():
         from netsim.results import comparison
 
         _show(comparison(ending.results))
         print(f"Traces are in {study.folder}")
-    else:
-        print(f"{study.folder} holds {shown:,} of {planned:,} runs so far.")
     raise typer.Exit(1 if ending.failed else 0)
 
 

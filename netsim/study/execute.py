@@ -134,8 +134,10 @@ class Execution:
         if isinstance(outcome, dict):
             if task.job.kind != "training":
                 _describe(run, folder)
-            if task.job.recording and (task.job.recording / WEIGHTS).exists():
-                link(task.job.recording / WEIGHTS, folder / WEIGHTS)
+            # A replay that a stop cut short never reached the recording's final weights.
+            recording = None if outcome.get("cut_short") else task.job.recording
+            if recording and (recording / WEIGHTS).exists():
+                link(recording / WEIGHTS, folder / WEIGHTS)
             self._store.commit(folder, *task.entry, outcome)
             self._succeeded(task)
         else:

@@ -160,8 +160,8 @@ class Study:
     def _failures(self, failed: Sequence[Run]) -> list[str]:
         by_error: dict[tuple[str, str], list[Run]] = {}
         for run in failed:
-            error = (self._store.outcome(run.id) or {}).get("error")
-            by_error.setdefault((run.experiment.name, str(error)), []).append(run)
+            error = (self._store.outcome(run.id) or {}).get("error", "")
+            by_error.setdefault((run.experiment.name, error.partition("\n")[0]), []).append(run)
         lines = []
         for (name, error), (first, *more) in by_error.items():
             where = first.experiment.where
