@@ -70,7 +70,7 @@ def _play(
                 heapq.heappush(timers, (now_s, node))
         while timers and timers[0][0] <= now_s:
             woken.append(heapq.heappop(timers)[1])
-        over = now_s >= until_s and not woken
+        over = now_s >= until_s and len(woken) == 0
         for node in woken:
             while cursor[node] >= 0 and program[cursor[node]].progress <= final:
                 number = cursor[node]

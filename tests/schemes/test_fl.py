@@ -121,5 +121,5 @@ def test_coarse_codecs_in_both_directions_still_learn(codec):
 
 
 def test_more_clients_a_round_than_nodes_is_refused():
-    with pytest.raises(InputError, match="schemes.0.clients_per_round: found 4"):
+    with pytest.raises(InputError, match=r"schemes.0.clients_per_round: found 4"):
         run({"kind": "fl", "clients_per_round": 4})

@@ -171,7 +171,7 @@ def test_a_star_is_a_complete_graph_at_two_hops():
 
 
 def test_a_graph_that_falls_apart_is_refused():
-    with pytest.raises(InputError, match="no path leads from node 1 to ..3.."):
+    with pytest.raises(InputError, match=r"no path leads from node 1 to ..3.."):
         trial({"kind": "dsgd", "graph": [[1, 2]]}).check()
 
 

@@ -36,5 +36,5 @@ def test_a_time_budget_leaves_a_message_in_flight():
 
 
 def test_an_unknown_node_is_refused():
-    with pytest.raises(InputError, match="schemes.0.messages.0.to: there is no node 'c'"):
+    with pytest.raises(InputError, match=r"schemes.0.messages.0.to: there is no node 'c'"):
         traffic({"size": "1 B", "to": "c"})

@@ -28,16 +28,24 @@ class EntropyCoder(Coder):
         self._step, self._relative, self._stochastic = step, relative, stochastic
         self._counts: np.ndarray | None = None
         self._last: list[np.ndarray] = []
+        self._built: list[tuple[slice, Any]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_built": [], "_last": []}  # constriction's models cannot be copied
 
     def _models(self, columns: int) -> list[tuple[slice, Any]]:
+        """For each context, its columns and its law."""
+        if self._built:
+            return self._built
         contexts = min(columns, _CONTEXTS)
         counts = np.zeros((contexts, 1)) if self._counts is None else self._counts
         edges = [index * columns // contexts for index in range(contexts + 1)]
         categorical = constriction.stream.model.Categorical
-        return [
+        self._built = [
             (slice(edges[index], edges[index + 1]), categorical(weights, perfect=False))
             for index, weights in enumerate(counts + _FIRST_GUESS)
         ]
+        return self._built
 
     def encode(self, values: np.ndarray, rng: np.random.Generator) -> bytes:
         step = np.float32(self._step)
@@ -75,7 +83,7 @@ class EntropyCoder(Coder):
         )
         if self._counts is not None:
             counts += self._counts * math.exp(-len(self._last[0]) / _MEMORY)
-        self._counts = counts
+        self._counts, self._built = counts, []
 
 
 class Entropy(Codec):
