@@ -19,7 +19,6 @@ from netsim.learning.data.sources.sheet import Sheet
 from netsim.learning.data.views import match_columns, no_column
 
 _DELIMITERS = [",", ";", "\t", "|", " "]
-_TOP = re.compile(r"(?:.*\n){0,60}")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
@@ -70,7 +69,7 @@ def _read_text(path: Path, encoding: str) -> str:
 
 def _top(text: str) -> str:
     """The first lines, which hold any title, the header and enough rows to show the delimiter."""
-    return _TOP.findall(text[: 2**20])[0]
+    return "".join(line + "\n" for line in text[: 2**20].split("\n", 60)[:-1])
 
 
 def _words(row: list[str]) -> int:

@@ -33,6 +33,7 @@ _DAMAGE = (
     ValueError,
     EOFError,
     MemoryError,
+    RuntimeError,
     csv.Error,
     zlib.error,
     BadZipFile,

@@ -21,6 +21,9 @@ def holds_images(column: pa.Field) -> bool:
 
 def decode(sheets: Sequence[Sheet], name: str, rows: np.ndarray) -> np.ndarray:
     """The images in `rows` of the sheets laid end to end, as (samples, channels, height, width)."""
+    for sheet in sheets:
+        if not holds_images(column := sheet.table.field(name)):
+            raise sheet.error(0, name, f"found {column.type}, expected an image")
     starts = np.cumsum([0, *(len(sheet.table) for sheet in sheets)])
     columns = [pc.struct_field(sheet.table[name], "bytes") for sheet in sheets]
     parts = np.searchsorted(starts, rows, side="right") - 1

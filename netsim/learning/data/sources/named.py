@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,16 +67,24 @@ def local_folder(name: str) -> Path | None:
 
 def download(name: str) -> Path:
     """The folder of `name` in huggingface_hub's cache, which is filled if need be."""
-    from huggingface_hub import hf_hub_download
+    import huggingface_hub as hub
 
     published = PUBLISHED[name]
+
+    def fetch(file: str) -> str:
+        address: dict[str, Any] = {
+            "repo_id": published.repository,
+            "filename": file,
+            "repo_type": "dataset",
+            "revision": published.revision,
+        }
+        if not hub.try_to_load_from_cache(**address):
+            # With no network this fails at once, where the download would retry for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(**address))
+        return hub.hf_hub_download(**address)
+
     try:
-        paths = [
-            hf_hub_download(
-                published.repository, file, repo_type="dataset", revision=published.revision
-            )
-            for file in published.files
-        ]
+        paths = [fetch(file) for file in published.files]
     # Its errors come from several transports, and have no narrower base in common.
     except Exception as error:
         root = os.environ.get("NETSIM_DATA")

@@ -1,5 +1,6 @@
 import hashlib
 import os
+import socket
 import subprocess
 import sys
 import threading
@@ -95,7 +96,10 @@ def test_each_name_is_downloaded_once_and_then_read_from_the_cache(hub, tmp_path
 
 
 def test_offline_the_error_says_which_files_to_put_where_and_that_works(hub, tmp_path):
-    (error,) = client(hub, tmp_path, "cifar10", HF_HUB_OFFLINE="1")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        (error,) = client(hub, tmp_path, "cifar10", HF_ENDPOINT=address)
     files = [f"plain_text/{split}-00000-of-00001.parquet" for split in ("train", "test")]
     folder = tmp_path / "data" / "cifar10"
     assert all(part in error for part in (*files, "uoft-cs/cifar10", str(folder)))
