@@ -38,27 +38,27 @@ def compiled(function: Function) -> Function:
     numba drops what it kept only when the function's own file changes, though the result holds its
     callees too. Here it is dropped when any file changes that the compiled code imports.
     """
-    dispatcher: Any = numba.njit(function, cache=True, error_model="numpy", no_cfunc_wrapper=True)
-    if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        dispatcher._cache._cache_file._source_stamp = _stamp(Path(inspect.getfile(function)))
-    return _for_any_constants(dispatcher)
+    dispatcher = _dispatcher(function, cache=True)
+    dispatcher._cache._cache_file._source_stamp = _stamp(Path(inspect.getfile(function)))
+    return dispatcher
 
 
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls, and that allocates nothing.
 
-    Without wrappers and reference counts it compiles in half the time. Python must not call it.
+    It gets no wrapper for Python and counts no references, which shortens its compilation.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return _for_any_constants(numba.njit(error_model="numpy", **options)(function))
+    return _dispatcher(function, no_cpython_wrapper=True, _nrt=False)
 
 
-def _for_any_constants(dispatcher: Any) -> Any:
-    """Left to itself, numba compiles a callee once more for each constant that it is called with."""
-    if resolve := getattr(dispatcher, "get_call_template", None):
-        dispatcher.get_call_template = lambda given, named: resolve(
-            tuple(map(types.unliteral, given)), named
-        )
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    options["no_cfunc_wrapper"] = True
+    dispatcher: Any = numba.njit(error_model="numpy", **options)(function)
+    # Left to itself, numba compiles a callee again for each constant that it is called with.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: resolve(
+        tuple(map(types.unliteral, given)), named
+    )
     return dispatcher
 
 
@@ -153,7 +153,7 @@ register_model(_SharedType)(models.OpaqueModel)
 class _SharedFields(AttributeTemplate):
     key = _SharedType
 
-    def generic_resolve(self, shared: _SharedType, name: str) -> types.Type | None:
+    def generic_resolve(self, shared: _SharedType, name: str) -> Any:  # type: ignore[override]
         return shared.fields[name][1] if name in shared.fields else None
 
 
@@ -194,9 +194,7 @@ def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) 
     context.pack_value(builder, kind, value, _word(context, builder, arguments[0], at, kind))
 
 
-@intrinsic(prefer_literal=True)
-def call_python(_: Any, shared: Any, method: Any, number: Any) -> Any:
-    """In compiled code, call `shared.method(number)`. What it raises passes through."""
+def _type_call(_: Any, shared: Any, method: Any, number: Any) -> Any:
     if not isinstance(method, types.StringLiteral):
         return None
 
@@ -212,3 +210,8 @@ def call_python(_: Any, shared: Any, method: Any, number: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(shared, method, types.int64), generate
+
+
+call_python: Any = intrinsic(prefer_literal=True)(_type_call)
+"""In compiled code, `call_python(shared, "method", number)` calls that method of the Python object.
+What it raises passes through."""

@@ -164,7 +164,7 @@ def _offer(state: State, on: int, first: int, count: int) -> None:
 
 @inner
 def _arrive(state: State, at: int) -> None:
-    """Hand on the trains that have reached the far end of a link, with any copies that ride them."""
+    """Hand on the trains that have reached a link's far end, with the copies that ride them."""
     link = state.links[at]
     if link.band == WIRED:
         wired.catch_up(state, link)

@@ -151,7 +151,7 @@ def _read_gml(path: Path) -> "nx.Graph":
 def _read_edge_list(path: Path) -> "nx.Graph":
     import networkx as nx
 
-    edges = []
+    edges: list[tuple[str, str, dict[str, str]]] = []
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
         # networkx ends each line with {} when it writes edges without attributes.
         line = line.partition("#")[0].strip().removesuffix("{}")
@@ -161,7 +161,7 @@ def _read_edge_list(path: Path) -> "nx.Graph":
         if not 2 <= len(fields) <= 4 or not all(fields[:2]):
             raise ValueError(f"line {number} is {line!r}, expected: from to [capacity [latency]]")
         given = zip(("capacity", "latency"), fields[2:], strict=False)
-        edges.append((*fields[:2], {name: value for name, value in given if value}))
+        edges.append((fields[0], fields[1], {name: value for name, value in given if value}))
     graph = nx.MultiGraph()
     graph.add_nodes_from(in_natural_order(end for edge in edges for end in edge[:2]))
     graph.add_edges_from(edges)

@@ -191,7 +191,7 @@ def _transmit(state: State, band: Row, at: int, kind: int, known: int, actual: i
     block.tx_j += sending_w * band.duty * air.slot_s
     block.rx_j += receiving_w * band.duty * air.slot_s
     use_air(state, at, band.duty * air.slot_s)
-    note_service(air, link, float(block.bits), state.now_s)
+    note_service(air, link, block.bits / air.slot_s, air.slot_s, state.now_s)
     if state.slot_log.wanted:
         row = log_slot(state, at, band.slot * air.slot_s, sinr, float(block.bits))
         row.mcs, row.attempt, row.decoded = block.mcs, block.sends, decoded

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, ValidationInfo, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from netsim.errors import InputError
 from netsim.settings import InputPath, Number, Settings, Share, Whole, kinds
@@ -53,11 +60,12 @@ def _number_or_block(number: Any, *blocks: type[Settings]) -> BeforeValidator:
     """Validates one side of a union only, so that a mistake gives one message."""
     default = blocks[0].model_fields["kind"].default if len(blocks) == 1 else None
     pick: Any = kinds(*blocks, default=default).func
+    adapter = TypeAdapter(number, config=ConfigDict(defer_build=True))
 
     def read(value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, (Mapping, *blocks)):
             return pick(value, info)
-        return TypeAdapter(number).validate_python(value)
+        return adapter.validate_python(value)
 
     return BeforeValidator(read)
 

@@ -58,7 +58,7 @@ def _join_copies(state: State, on: int) -> None:
 
 @inner
 def settle(state: State, at: int, count: int, arrived: bool) -> None:
-    """Some packets have reached the end of their route, or never will. The last ends the message."""
+    """Some packets have reached their destination, or never will. The last ends the message."""
     message = state.messages[at]
     message.open_packets -= count
     if arrived:

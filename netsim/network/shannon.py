@@ -71,7 +71,7 @@ def progress(state: State, band: Row, at: int) -> None:
         link.tx_j += sending_w * on_air_s
         link.rx_j += receiving_w * on_air_s
         use_air(state, at, on_air_s)
-        note_service(state.air, link, bits, now_s)
+        note_service(state.air, link, link.rate_bps, elapsed_s, now_s)
         if state.slot_log.wanted:
             log_slot(state, at, link.clock_s, link.sinr, bits)
     if link.rate_bps > 0 or (band.duty == 0 and link.want > 0):

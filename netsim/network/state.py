@@ -12,8 +12,10 @@ import numpy as np
 
 from netsim.compiled import Shared, row_type
 from netsim.errors import SimulationError
+from netsim.network.capacity import Profile
 from netsim.network.settings import NetworkTrace
 from netsim.network.topology import Topology
+from netsim.network.wiring import Wire
 from netsim.radio.adaptation import Phy
 from netsim.radio.air import NEVER, Air
 from netsim.radio.draws import link_keys, node_keys, uniforms
@@ -183,6 +185,8 @@ class Pool(Shared):
 class Log(Shared):
     """Rows on their way to a table on request. They go to `write` when there is no more room."""
 
+    count: int
+
     def __init__(self, row: np.dtype, wanted: bool, write: Callable[[np.ndarray], None]) -> None:
         super().__init__(rows=np.empty(LOG_ROWS if wanted else 0, row), count=0, wanted=wanted)
         self.write = write
@@ -195,6 +199,8 @@ class Log(Shared):
 
 class State(Shared):
     """Events come from sources: the links by their numbers, and after them the bands."""
+
+    ended: np.ndarray
 
     def __init__(
         self,
@@ -266,10 +272,11 @@ def _links(topology: Topology, seed: int) -> tuple[np.ndarray, np.ndarray, np.nd
     links[["head", "tail", "way_head", "way_tail", "retry_head", "retry_tail"]] = -1
     links[["free_s", "background_s"]] = -np.inf
     links["band"], links["queue_limit"] = FREE, NEVER
-    numbers: dict = {}
+    numbers: dict[Wire, list[int]] = {}
     for number, wire in topology.wires.items():
         numbers.setdefault(wire, []).append(number)
-    profile_s, profile_bits, staggered = [np.zeros(0)], [np.zeros(0)], np.zeros(len(links))
+    firsts: dict[Profile, int] = {}
+    staggered = np.zeros(len(links))
     for wire, at in numbers.items():
         lossy = wire.loss.loss_good or (wire.loss.p_gb and wire.loss.loss_bad)
         values = {
@@ -280,12 +287,10 @@ def _links(topology: Topology, seed: int) -> tuple[np.ndarray, np.ndarray, np.nd
             **{key: value for key, value in vars(wire).items() if key in LINK.fields},  # type: ignore[operator]
         }
         if profile := wire.profile:
-            values["profile_first"] = first = sum(map(len, profile_s))
-            values["profile_last"] = first + len(profile.times_s) - 1
+            first = firsts.setdefault(profile, sum(len(known.times_s) for known in firsts))
+            values["profile_first"], values["profile_last"] = first, first + len(profile.bits) - 1
             values["profile_start_s"] = profile.trace.start
             staggered[at] = profile.times_s[-1] * profile.trace.stagger
-            profile_s.append(profile.times_s)
-            profile_bits.append(profile.bits)
         for key, value in values.items():
             links[key][at] = value
 
@@ -303,4 +308,5 @@ def _links(topology: Topology, seed: int) -> tuple[np.ndarray, np.ndarray, np.nd
         links["latency_s"][plan.links] = flight_s + in_cell * plan.settings.core_latency
         if plan.settings.queue is not None and topology.settings.transport == "datagram":
             links["queue_limit"][plan.links] = plan.settings.queue
-    return links, np.concatenate(profile_s), np.concatenate(profile_bits)
+    times_s = np.concatenate([[], *(profile.times_s for profile in firsts)])
+    return links, times_s, np.concatenate([[], *(profile.bits for profile in firsts)])

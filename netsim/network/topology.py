@@ -15,6 +15,8 @@ from netsim.network.wiring import Wire, choose_media, wire_up
 from netsim.radio.plan import RadioPlan, plan_radio
 from netsim.radio.sites import refuse_radio_keys
 
+_MOST_RANKED, _SHORTLIST = 1000, 100
+
 
 @dataclass(frozen=True, eq=False)
 class Topology:
@@ -84,7 +86,9 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     order = np.lexsort((dst, src))
     forward, backward = np.argsort(order).reshape(2, -1).tolist()
     src, dst = src[order], dst[order]
-    media = tuple(joints[at % len(joints)].medium or "wired" for at in order.tolist())
+    media: tuple[Medium, ...] = tuple(
+        joints[at % len(joints)].medium or "wired" for at in order.tolist()
+    )
 
     wires = wire_up(joints, forward, backward, settings, sites, drawing.notes)
     stations = {joint.b for joint in joints if joint.medium == "cell"}
@@ -133,7 +137,7 @@ def _connected_graph(drawing: Drawing) -> nx.Graph:
     if apart := [name for name in drawing.nodes if name not in reached]:
         raise InputError(
             f"the graph is disconnected: nodes {some(apart)} are unreachable from the other "
-            f"{len(reached)}. Join them, or leave an imported graph's out with `component: largest`",
+            f"{len(reached)}. Join them, or cut an imported graph with `component: largest`",
             ("network", "topology"),
         )
     return graph
@@ -145,21 +149,26 @@ def _attach_hub(drawing: Drawing, graph: nx.Graph, wanted: str | None) -> str | 
         if wanted not in (None, HUB):
             raise InputError("this topology has a hub already; remove the key", ("network", "hub"))
         return None
-    host = wanted or _most_central(graph)
+    host = wanted or _most_central(graph, drawing.notes)
     _require_known([host], drawing.nodes, ("network", "hub"))
     drawing.joints.append(Joint(host, HUB, "free"))
     graph.add_edge(host, HUB)
     return host
 
 
-def _most_central(graph: nx.Graph) -> str:
+def _most_central(graph: nx.Graph, notes: list[str]) -> str:
     """The first node with the fewest hops to all the others together."""
-    from scipy.sparse.csgraph import shortest_path
+    from scipy.sparse.csgraph import dijkstra
 
     adjacency = nx.to_scipy_sparse_array(graph, dtype=float)
-    parts = np.array_split(np.arange(len(graph)), 1 + len(graph) // 256)
-    totals = [shortest_path(adjacency, "D", unweighted=True, indices=at).sum(1) for at in parts]
-    return list(graph)[np.concatenate(totals).argmin()]
+    candidates = np.arange(len(graph))
+    if len(graph) > _MOST_RANKED:
+        # Searching from every node would take a time that grows with the square of their number.
+        spread = np.linspace(0, len(graph) - 1, _SHORTLIST).astype(int)
+        estimates = dijkstra(adjacency, indices=spread).sum(0)
+        candidates = np.sort(np.argsort(estimates, kind="stable")[:_SHORTLIST])
+        notes.append(f"the hub is at the most central of {_SHORTLIST} likely nodes, not of all")
+    return list(graph)[candidates[dijkstra(adjacency, indices=candidates).sum(1).argmin()]]
 
 
 def _facing_hub(joint: Joint, hops: Mapping[str, int]) -> Joint:

@@ -105,8 +105,14 @@ def wire_up(
             made[link] = up, _wire(link, reverse, reliable, reverse_key) if reverse else up
         wires[there], wires[back] = made[link]
     limits = [link.queue for link in made] + [settings.radio.queue if settings.radio else None]
-    if reliable and any(limit is not None for limit in limits):
+    limited = any(limit is not None for limit in limits)
+    if limited and reliable:
         notes.append("`queue` drops nothing under reliable transport: packets wait at the node")
+    elif limited and settings.radio and settings.radio.broadcast:
+        raise InputError(
+            "broadcasts are not modelled with queues that drop packets; remove `queue` or this key",
+            ("network", "radio", "broadcast"),
+        )
     return wires
 
 

@@ -8,7 +8,7 @@ from netsim.compiled import Row, Shared, inner
 from netsim.radio import nr
 from netsim.radio.air import Air
 from netsim.radio.channel import mean_snr, measure
-from netsim.radio.plan import UPLINK, RadioPlan
+from netsim.radio.plan import SIDELINK, UPLINK, RadioPlan
 from netsim.radio.settings import NewRadio
 from netsim.radio.slices import rate_channel
 
@@ -43,8 +43,13 @@ def error_chance(sinr: float, block: Row) -> float:
 
 @inner
 def blocks_wanted(air: Air, phy: Phy, band: Row, at: int, bits: int, kind: int, block: int) -> int:
-    """Resource blocks for `bits`, but no more than a terminal has the power to fill."""
+    """Resource blocks for `bits`, but no more than a terminal has the power to fill.
+
+    A device's turn is its own whether it fills it or not, so it takes the whole band.
+    """
     most, quality = air.units, math.inf
+    if band.direction == SIDELINK:
+        return int(most)
     if band.direction == UPLINK:
         most = min(most, max(mean_snr(air, band, at, phy.lowest_sinr) // 1, 1.0))
     while at >= 0:

@@ -50,7 +50,7 @@ def waypoint_track(
     radius_m: float,
     stream: np.random.Generator,
 ) -> Track:
-    """The random waypoint model at one speed. After the last point the node returns to its start."""
+    """The random waypoint model at one speed. From the last point the node returns to its start."""
     stops_m = [middle_m + point_in_ring(stream, 0, radius_m) for _ in range(_WAYPOINTS)]
     points_m = np.repeat([start_m, *stops_m, start_m], 2, axis=0)[1:]
     stretches_s = np.linalg.norm(np.diff(points_m, axis=0), axis=1) / mobility.speed

@@ -3,8 +3,8 @@
 Schemes and block sizes follow 3GPP TS 38.214, 5.1.3; code blocks TS 38.212, 5.2.2 and 7.2; resource
 blocks TS 38.101-1 and -2, Table 5.3.2-1.
 
-The values of beta are those of Sionna 2.2.0, and the gaps were fitted to its error curves. Sionna is
-Copyright (c) 2021-2026 NVIDIA CORPORATION & AFFILIATES, under the Apache License 2.0, a copy of
+The values of beta are those of Sionna 2.2.0, and the gaps were fitted to its error curves. Sionna
+is Copyright (c) 2021-2026 NVIDIA CORPORATION & AFFILIATES, under the Apache License 2.0, a copy of
 which is in LICENSE-sionna.txt beside this file.
 """
 
@@ -153,7 +153,7 @@ def resource_grid(phy: NewRadio, carrier_hz: float, bandwidth_hz: float) -> Grid
     blocks = phy.resource_blocks or _standard_blocks(carrier_hz, bandwidth_hz, spacing_khz)
     if blocks * block_hz > bandwidth_hz:
         raise InputError(
-            f"{blocks} blocks take {blocks * block_hz / 1e6:g} MHz, which is more than the bandwidth",
+            f"{blocks} blocks take {blocks * block_hz / 1e6:g} MHz, more than the bandwidth",
             (*_KEY, "phy", "resource_blocks"),
         )
     table = MCS_TABLES[phy.mcs_table]

@@ -27,6 +27,7 @@ class PathLossModel(Settings):
     shortest_path_m: ClassVar[float] = 1.0
     carrier_range_hz: ClassVar[tuple[float, float]] = (0.5e9, 100e9)
     terminal_height_range_m: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    lowest_station_m: ClassVar[float] = -np.inf
     station_height_m: ClassVar[float] = 10.0
     station_power_dbm: ClassVar[float] = 44.0
     cell_radius_m: ClassVar[float] = 100.0
@@ -162,7 +163,7 @@ class RuralMacro(PathLossModel):
     ground_range_m = (10.0, 5000.0)
     carrier_range_hz = (0.5e9, 30e9)
     terminal_height_range_m = (1.0, 10.0)
-    station_height_m, station_power_dbm = 35.0, 49.0
+    lowest_station_m, station_height_m, station_power_dbm = 10.0, 35.0, 49.0
     _correlations_m = (37.0, 120.0)
 
     kind: Literal["rma"] = "rma"

@@ -221,8 +221,8 @@ def _cut_fixed_slices(plan: RadioPlan, shares: Mapping[str, float]) -> None:
         if not np.diff(edges).all():
             raise InputError(
                 f"the band is too narrow for its slices: its {plan.units:g} resource blocks leave "
-                f"none for node {terminals[np.diff(edges).argmin()]}, one of {len(terminals)}; widen "
-                "the band, or use `slices: equal`",
+                f"none for node {terminals[np.diff(edges).argmin()]}, one of {len(terminals)}; "
+                "widen the band, or use `slices: equal`",
                 key,
             )
         plan.slices[links] = np.column_stack([edges[:-1], np.diff(edges)])
@@ -247,6 +247,19 @@ def _check_ranges(plan: RadioPlan, scattered: set[str], antennas: Mapping[str, A
                 "choose another pathloss",
                 ("nodes", placed[0], "position") if placed else ("network", "topology"),
             )
+    highest_m = plan.propagation.positions_m[[plan.src[links], plan.dst[links]], 2].max(0)
+    if highest_m.min() < model.lowest_station_m:
+        raise InputError(
+            f"both antennas of the link {plan.name(links[highest_m.argmin()])} are below "
+            f"{model.lowest_station_m:g} m, where the {model.kind} model does not hold; raise one, "
+            "or choose another pathloss",
+            (*_RADIO, "pathloss"),
+        )
+    if model.kind in ("umi", "uma") and (highest_m < model.station_height_m / 2).any():
+        plan.notes.append(
+            f"the {model.kind} model was fitted with one antenna {model.station_height_m:g} m "
+            f"high, and is used here on links as low as {highest_m.min():g} m"
+        )
     if too_near.any():
         plan.notes.append(
             f"{too_near.sum() // 2} links between nodes placed at random are shorter than the "
@@ -262,7 +275,7 @@ def _check_budgets(plan: RadioPlan) -> None:
         raise InputError(
             f"the link {plan.name(link)} can never close: it loses {-gain_db:.0f} dB over "
             f"{readable(distance_m, 'm')}, which is {shortfall_db.max():.1f} dB too much for "
-            f"{readable(plan.radios.power_w[plan.src[link]], 'W')}; raise the power or antenna gain, "
-            "or move the nodes closer",
+            f"{readable(plan.radios.power_w[plan.src[link]], 'W')}; raise the power or antenna "
+            "gain, or move the nodes closer",
             _RADIO,
         )

@@ -268,8 +268,6 @@ class RadioSettings(Settings):
     def _consistent(self) -> Self:
         if self.tdd and not ("U" in self.tdd and "D" in self.tdd):
             raise InputError(f"found {self.tdd}, expected at least one D and one U", ("tdd",))
-        if self.broadcast and self.queue is not None:
-            raise InputError("a broadcast is never dropped at a queue; remove one", ("queue",))
         low, high = self.pathloss.carrier_range_hz
         if not low <= self.carrier <= high:
             raise InputError(

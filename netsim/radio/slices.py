@@ -51,12 +51,11 @@ def drop_idle(air: Air, band: Row) -> None:
 
 
 @inner
-def note_service(air: Air, link: Row, bits: float, now_s: float) -> None:
+def note_service(air: Air, link: Row, rate_bps: float, duration_s: float, now_s: float) -> None:
     """Keep the exponentially weighted sum of the link's bits, for proportional fairness."""
     if air.window_s < math.inf:
-        link.recent_bits = (
-            link.recent_bits * math.exp((link.recent_s - now_s) / air.window_s) + bits
-        )
+        link.recent_bits *= math.exp((link.recent_s - now_s) / air.window_s)
+        link.recent_bits -= rate_bps * air.window_s * math.expm1(-duration_s / air.window_s)
         link.recent_s = now_s
 
 

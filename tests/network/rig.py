@@ -81,3 +81,39 @@ def carry(network, messages, nodes=None, seed=0, trace=(), until_s=math.inf, pau
     rows["ended"] = np.arange(len(rows))
     rows = rows.sort_values("message", ignore_index=True)
     return Outcome(messages=rows, tables=tables, topology=topology, state=state)
+
+
+def cell(distances_m, packet=NO_HEADERS, transport="reliable", **radio):
+    """The network and sites of a steady cell whose antennas are all 1.5 m high."""
+    sites = {at + 1: {"position": [d, 0]} for at, d in enumerate(distances_m)}
+    network = {
+        "topology": {"kind": "star", "nodes": len(sites)},
+        "radio": STEADY | radio,
+        "packet": packet,
+        "transport": transport,
+    }
+    return network, sites | {"hub": {"position": [0, 0, 1.5]}}
+
+
+def with_snr(snrs_db, bandwidth_hz=20e6, **radio):
+    """A steady cell in which both directions have these SNRs over `bandwidth_hz`."""
+    loss_db = 23 - (-174 + 5 + 10 * np.log10(bandwidth_hz))
+    pathloss = {"kind": "log-distance", "exponent": 1, "reference": 1e6, "reference_loss": loss_db}
+    distances_m = [1e6 * 10 ** (-snr_db / 10) for snr_db in snrs_db]
+    network, sites = cell(distances_m, station_power="23 dBm", **radio)
+    network["radio"]["pathloss"] = pathloss
+    return network, sites, np.array(distances_m) / 299_792_458
+
+
+def closed_forms(folder, quantity):
+    """Each (parameters, value) of one quantity."""
+    table = pd.read_csv(folder / "closed_forms.csv").query("quantity == @quantity")
+    assert len(table)
+    for text, value in zip(table.parameters, table.value, strict=True):
+        yield {k: float(v) for k, v in (pair.split("=") for pair in text.split(";"))}, value
+
+
+def standard_errors_off(samples, expected, batches=30):
+    """How far the mean of correlated samples is from `expected`, by batch means."""
+    means = np.array([batch.mean() for batch in np.array_split(np.asarray(samples), batches)])
+    return abs(means.mean() - expected) / (means.std(ddof=1) / np.sqrt(batches))
