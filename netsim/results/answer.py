@@ -102,7 +102,7 @@ def margin_text(margin: float, by: str) -> str:
     """A lead: a difference of scores, or a ratio of costs."""
     if by in SCORES:
         return f"{100 * margin:.2g} points" if SCORES[by].unit == "%" else f"{margin:.3g}"
-    digits = 0 if margin >= 10 else 1 if margin >= 1.1 else 2
+    digits = 0 if margin >= 10 else 1 if margin >= 1.1 else 2 if margin >= 1.01 else 3
     return (f"{margin:.{digits}f}" if margin < 1e50 else "∞") + "\N{MULTIPLICATION SIGN}"
 
 

@@ -7,7 +7,7 @@ run, each time to whatever ended at the instant at which the later step began.
 
 from bisect import bisect_left, bisect_right
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -38,31 +38,38 @@ def critical_path(results: "Results", run: pd.Series) -> pd.DataFrame:
     compute = results.read("compute", name, ["node", "start_s", "end_s", "kind", "round"])
     messages = results.read("messages", name, ["src", "dst", "sent_s", "delivered_s"])
     last = results.read("metrics", name, ["last_node"])["last_node"]
-    events = _Events(compute, messages)
-    steps, waits = events.walk_back(last[-1].as_py() if len(last) else None, run["time_s"])
-
-    computed = compute.take(steps[steps < len(compute)]).to_pandas()
-    computed = computed.assign(src=computed["node"], dst=computed["node"])
-    computed["compute_s"] = computed["end_s"] - computed["start_s"]
-    computed["place"] = "node " + computed["node"]
+    last_node, scripted = last[-1].as_py() if len(last) else None, run["kind"] == "traffic"
+    steps, waits = _Events(compute, messages).walk_back(last_node, run["time_s"], scripted)
 
     rows = steps[steps >= len(compute)] - len(compute)
-    details = ["kind", "round", "slowest_link", *_MESSAGE_PARTS]
-    sent = messages.take(rows).to_pandas().rename(columns=_SPAN)
-    sent[details] = results.read("messages", name, details).take(rows).to_pandas()
-    sent["place"] = "link " + sent["slowest_link"]
+    sent = messages.take(rows).rename_columns(["src", "dst", "start_s", "end_s"])
+    details = ["kind", "round", *_MESSAGE_PARTS, "slowest_link"]
+    details_of = results.read("messages", name, details).take(rows)
+    for column in details[:-1]:
+        sent = sent.append_column(column, details_of[column])
+    sent = sent.append_column("place", _prefixed("link", details_of["slowest_link"]))
+    computed = _at_nodes(compute.take(steps[steps < len(compute)]), "compute_s")
+    idle = _at_nodes(pa.Table.from_pylist(waits, compute.schema), "idle_s")
 
-    idle = pd.DataFrame(waits, columns=["src", "start_s", "end_s"]).astype({"src": "str"})
-    idle = idle.assign(dst=idle["src"], kind="idle", place="node " + idle["src"])
-    idle["idle_s"] = idle["end_s"] - idle["start_s"]
-
-    columns = ["start_s", "end_s", "place", "kind", "round", "src", "dst", *PARTS]
-    path = pd.concat([computed, sent, idle]).reindex(columns=columns)
-    path = path.astype(dict.fromkeys(["start_s", "end_s", *PARTS], float))
-    return path.fillna(dict.fromkeys(PARTS, 0.0)).sort_values("start_s", ignore_index=True)
+    path = pa.concat_tables([computed, sent, idle], promote_options="default").sort_by("start_s")
+    columns = {
+        key: path[key] for key in ("start_s", "end_s", "place", "kind", "round", "src", "dst")
+    }
+    return pa.table(columns | {part: path[part].fill_null(0.0) for part in PARTS}).to_pandas()
 
 
-_SPAN = {"sent_s": "start_s", "delivered_s": "end_s"}
+def _at_nodes(spans: pa.Table, part: str) -> pa.Table:
+    node, length = spans["node"], pc.subtract(spans["end_s"], spans["start_s"])
+    more = {"src": node, "dst": node, "place": _prefixed("node", node), part: length}
+    return pa.table(dict(zip(spans.column_names, spans.columns, strict=True)) | more)
+
+
+def _prefixed(word: str, names: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(word, names, " ")
+
+
+def _wait(node: str, start_s: float, end_s: float) -> dict[str, Any]:
+    return {"node": node, "start_s": start_s, "end_s": end_s, "kind": "idle"}
 
 
 class _Events:
@@ -89,19 +96,22 @@ class _Events:
         self._acts: dict[int, np.ndarray] = {}
 
     def walk_back(
-        self, last: str | None, now: float
-    ) -> tuple[np.ndarray, list[tuple[str, float, float]]]:
-        """The events on the path that ends at `last` at `now`, and the idle gaps between them."""
+        self, last: str | None, now: float, scripted: bool
+    ) -> tuple[np.ndarray, list[dict[str, Any]]]:
+        """The events on the path that ends at `last` at `now`, and the idle gaps between them.
+
+        `scripted` messages are sent at set times, whatever happens to arrive at that instant.
+        """
         if last is None and len(ended := np.flatnonzero(self.end <= now)):
             last = self.names[self.node[ended[self.end[ended].argmax()]]]
         if last not in self.names:
-            return np.array([], int), [(last or "", 0.0, now)] * bool(now > 0)
+            return np.array([], int), [_wait(last or "", 0.0, now)] * bool(now > 0)
         node, steps, waits = self.names.index(last), [], []
         while now > 0:
-            cause, node = self._cause(node, now)
+            cause, node = (None, node) if scripted and steps else self._cause(node, now)
             if cause is None:
-                since = self._timer_set(node, now)
-                waits.append((self.names[node], since, now))
+                since = 0.0 if scripted else self._timer_set(node, now)
+                waits.append(_wait(self.names[node], since, now))
                 now = since
             else:
                 steps.append(self._order[cause])

@@ -88,20 +88,22 @@ def explain(results: Results, run: str | None = None) -> Explanation:
     Where several seeds match, the first stands for them.
     """
     runs = results.find(run)
-    rows, places = [], []
-    for _, row in runs.iterrows():
-        spent = critical_path(results, row).groupby("place", sort=False)[list(PARTS)].sum()
-        spent.insert(0, "time_s", spent.sum(axis=1))
-        spent = spent.sort_values("time_s", ascending=False, kind="stable")
-        places.append(spent.assign(run=row["run"]).reset_index())
-        rows.append(spent[list(PARTS)].sum().to_dict())
-        if len(spent):
-            share = spent["time_s"].iloc[0] / row["time_s"]
-            rows[-1] |= {"bottleneck": spent.index[0], "bottleneck_share": share}
-    labels = runs[["run", "scheme", *results.seeds, *results.keys, "time_s"]]
-    totals = pd.DataFrame(rows, runs.index, [*PARTS, "bottleneck", "bottleneck_share"])
-    everywhere = pd.concat(places, ignore_index=True)[["run", "place", "time_s", *PARTS]]
-    return Explanation(results, labels.join(totals).reset_index(drop=True), everywhere)
+    totals = [
+        critical_path(results, row).groupby("place")[list(PARTS)].sum()
+        for _, row in runs.iterrows()
+    ]
+    places = pd.concat(totals, keys=runs["run"]).reset_index()
+    places.insert(2, "time_s", places[list(PARTS)].sum(axis=1))
+    places = places.sort_values("time_s", ascending=False, kind="stable", ignore_index=True)
+
+    parts = runs[["run", "scheme", *results.seeds, *results.keys, "time_s"]].set_index("run")
+    parts[list(PARTS)] = (
+        places.groupby("run")[list(PARTS)].sum().reindex(parts.index, fill_value=0.0)
+    )
+    worst = places.drop_duplicates("run").set_index("run")
+    parts["bottleneck"] = worst["place"]
+    parts["bottleneck_share"] = worst["time_s"] / parts["time_s"]
+    return Explanation(results, parts.reset_index(), places)
 
 
 def _largest(row: pd.Series) -> str:

@@ -81,7 +81,7 @@ def winner_maps(
             for change in changes.to_dict("records")
             if change["index"] in part.index
         ]
-        title = f"Best {subject}, and the lead over the runner-up"
+        title = f"Winner by {subject}"
         title += " (one seed)" * bool((part["verdict"] == "lead").any())
         title += f": {describe(point, results.keys)}" * bool(point)
         names = [results.keys[x].text(value) for value in columns]

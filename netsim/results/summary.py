@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from netsim.results.intervals import mean_interval
-from netsim.results.quantities import COST_OF, COSTS, QUANTITIES, SCORES, TO_TARGET, pick
+from netsim.results.quantities import COST_OF, COSTS, SCORES, TO_TARGET, pick
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
@@ -13,11 +13,8 @@ if TYPE_CHECKING:
 
 def measured(results: "Results") -> list[str]:
     """The quantities that these runs have."""
-    return [
-        name
-        for name in QUANTITIES
-        if (results.has_target if name in TO_TARGET else results.runs[name].notna().any())
-    ]
+    scores = [name for name in SCORES if results.runs[name].notna().any()]
+    return [*scores, *COSTS, *(TO_TARGET if results.has_target else ())]
 
 
 def criterion(results: "Results", name: str | None) -> str:

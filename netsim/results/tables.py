@@ -117,4 +117,6 @@ def _cell(row: Mapping[str, Any], name: str, score: str | None) -> str:
         return text
     if quantity.unit == "%":
         return f"{text} ±{100 * half:.1f}"
-    return f"{text} ±{quantity.text(half)}"
+    if name in TO_TARGET:
+        return f"{text} ±{half / mean:.0%}" if mean else text
+    return f"{text} ±{half:.2g}"

@@ -1,30 +1,45 @@
 """The comparison that `netsim run` prints."""
 
-from rich.cells import cell_len
-from rich.console import Group, RenderableType
-from rich.table import Column, Table
+from collections.abc import Sequence
+from itertools import zip_longest
+from textwrap import wrap
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import RenderableType
 from rich.text import Text
 
 from netsim.results.results import Results
 from netsim.results.tables import footnote, readable_summary
 
-_WIDTH, _GAP = 80, 2
+_WIDTH, _GAP = 80, "  "
 
 
 def comparison(results: Results) -> RenderableType:
-    """Scores and costs of each scheme at each sweep point, averaged over seeds."""
+    """Scores and costs of each scheme at each sweep point, averaged over seeds.
+
+    The columns are padded here, since rich's tables take seconds to lay out a thousand runs.
+    """
     cells = readable_summary(results)
-    widths = [max(map(cell_len, [*name.split(), *cells[name]])) for name in cells]
-    # Long names fold, so that no number is ever cut.
-    widths[0] = min(widths[0], max(8, _WIDTH - sum(widths[1:]) - _GAP * (len(widths) - 1)))
-    parts: list[RenderableType] = []
+    room = _WIDTH - len(_GAP) * (len(cells.columns) - 1)
+    widths = [max(map(cell_len, [name, *cells[name]])) for name in cells]
+    if sum(widths) > room:
+        widths = [max(map(cell_len, [*name.split(), *cells[name]])) for name in cells]
+        widths[0] = min(widths[0], max(8, room - sum(widths[1:])))
+    names = [wrap(name, width)[::-1] for name, width in zip(cells, widths, strict=True)]
+    header = [_line(words, widths) for words in zip_longest(*names, fillvalue="")][::-1]
+
+    lines = []
     for point, rows in cells.groupby(level=0, sort=False):
-        columns = [
-            Column(name, width=width, justify="right" if i else "left", overflow="fold")
-            for i, (name, width) in enumerate(zip(cells, widths, strict=True))
-        ]
-        table = Table(*columns, box=None, pad_edge=False, header_style="dim")
-        for row in rows.itertuples(index=False):
-            table.add_row(*map(Text, row))
-        parts += [Text(point, style="bold")] * bool(point) + [table, Text()]
-    return Group(*parts, Text(footnote(results), style="dim"), *map(Text, results.answer()))
+        lines += [Text(point, style="bold")] * bool(point)
+        lines += [Text(line, style="dim") for line in header]
+        lines += [Text(_line(row, widths)) for row in rows.to_numpy()] + [Text()]
+    lines += [Text(footnote(results), style="dim"), *map(Text, results.answer())]
+    return Text("\n").join(lines)
+
+
+def _line(cells: Sequence[str], widths: Sequence[int]) -> str:
+    """A name that is too long gets a line of its own, so that no number is ever cut."""
+    name, *numbers = cells
+    too_long = cell_len(name) > widths[0]
+    start = f"{name}\n{' ' * widths[0]}" if too_long else set_cell_size(name, widths[0])
+    return _GAP.join([start, *map(str.rjust, numbers, widths[1:])])

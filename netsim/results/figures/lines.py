@@ -19,7 +19,7 @@ from netsim.results.results import Results
 from netsim.results.summary import criterion
 
 _ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j"}
-_MARKERS = "osD^vPX*h"
+_MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
 
 
 @styled()
@@ -73,7 +73,7 @@ def _draw_curve(axes: Axes, line: Line, look: dict[str, Any]) -> None:
 
 def _draw_means(axes: Axes, line: Line, look: dict[str, Any]) -> None:
     shown = np.where(line.y > 0, line.y, np.nan) if axes.get_yscale() == "log" else line.y
-    axes.plot(line.x, shown, **look)
+    axes.plot(line.x, shown, markevery=ceil(len(line.x) / _MOST_MARKERS), **look)
     for x, floor, reached in line.floors:
         axes.plot(x, floor, markerfacecolor="white", **look)
         label = axes.annotate(reached, (x, floor), (0, 3), textcoords="offset points")

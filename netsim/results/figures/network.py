@@ -19,11 +19,16 @@ _SHADES = ListedColormap(colormaps["viridis_r"](np.linspace(0.08, 1, 256)))
 @styled()
 def plot(results: Results, run: str | None) -> Figure:
     row = results.one(run)
-    links = results.read("links", [row["run"]], ["src", "dst", "airtime_s"]).to_pandas()
+    links = results.read("links", [row["run"]], ["src", "dst", "medium", "airtime_s"]).to_pandas()
     nodes = results.read("nodes", [row["run"]], ["node", "role", "x_m", "y_m"]).to_pandas()
     if nodes.empty:
         raise InputError(f"run {row['run']} left no table of nodes")
     nodes = nodes.set_index("node").loc[sorted(nodes["node"], key=node_order)]
+    # A hub on a free link is part of the node that hosts it.
+    free = links["medium"] == "free"
+    hubs = nodes.index[nodes["role"] == "hub"]
+    if free.any():
+        nodes, hubs, links = nodes.drop(hubs), pd.Index(links["src"][free]), links[~free]
     placed = bool(nodes[["x_m", "y_m"]].notna().all(axis=None))
     at = nodes[["x_m", "y_m"]] if placed else _layout(nodes, links)
     few = len(nodes) <= _MOST_LABELS
@@ -51,14 +56,16 @@ def plot(results: Results, run: str | None) -> Figure:
         width=0.008 if few else 0.003,
         headwidth=3.5,
     )
-    fill = np.where(nodes["role"] == "hub", "0.8", "white")
+    fill = np.where(nodes.index.isin(hubs), "0.8", "white")
     east, north = at.to_numpy().T
     axes.scatter(east, north, s=170 if few else 8, c=fill, edgecolors="0.2", linewidths=0.6)
     for node, (x, y) in at.iterrows() if few else ():
         axes.text(x, y, node, ha="center", va="center", fontsize=6)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
-    axes.set_title(results.title(row), wrap=True)
+    axes.set_title(
+        results.title(row) + "\n(the grey node hosts the hub)" * bool(free.any()), wrap=True
+    )
     if placed:
         axes.set(xlabel="x (m)", ylabel="y (m)")
     else:

@@ -23,7 +23,7 @@ _CROSSOVER: dict[str, Any] = {
     "markerfacecolor": "white",
     "linestyle": "",
 }
-_CHARACTER_IN, _ROW_IN = 0.056, 0.52
+_CHARACTER_IN, _ROW_IN, _LEAST_CHARACTERS = 0.056, 0.52, 6
 
 
 @styled()
@@ -45,6 +45,8 @@ def plot(results: Results, x: str | None, y: str | None, by: str | None) -> Figu
             cell.verdict == verdict for cell in cells
         )
     legend += [("crossover", Line2D([], [], **_CROSSOVER))] * any(grid.crossings for grid in maps)
+    if characters >= _LEAST_CHARACTERS:
+        legend += [("numbers: lead over the runner-up", Patch(visible=False))] * bool(won)
     figure.legend_above([handle for _, handle in legend], [label for label, _ in legend])
     return figure
 
@@ -55,7 +57,7 @@ def _draw(axes: Axes, grid: WinnerMap, styles: dict[str, int], characters: int) 
         look = _UNDECIDED.get(cell.verdict) or {"facecolor": colour(styles[cell.lines[0]])}
         corner = (cell.column - 0.5, cell.row - 0.5)
         axes.add_patch(Rectangle(corner, 1, 1, edgecolor="white", linewidth=0.8, **look))
-        if characters >= 6:
+        if characters >= _LEAST_CHARACTERS:
             _write(axes, cell, characters, is_dark(look["facecolor"]))
     for row, position, text in grid.crossings:
         axes.plot(position, row + 0.33, markeredgewidth=0.7, **_CROSSOVER)

@@ -7,22 +7,22 @@ const CONFIG = {
   modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
 };
 
-// Plotly reads a subset of HTML in every label.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+// Plotly reads a subset of HTML, and TeX between dollar signs, in every label.
+const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const chosen = (id) => document.getElementById(id).selectedIndex;
 
-function axis(quantity) {
-  const base = {
-    title: { text: plain(quantity.label) },
-    type: quantity.log ? "log" : "linear",
+function axis({ label, unit, log }) {
+  const measured = unit && unit !== "%";
+  const formats = unit === "%" ? ["~%", ".1%"] : measured && unit !== "s" ? ["~s", ".3~s"] : ["~g", ".3~r"];
+  return {
+    title: { text: plain(measured ? `${label} (${unit})` : label) },
+    type: log ? "log" : "linear",
+    tickformat: formats[0],
+    hoverformat: formats[1],
     gridcolor: "#eee",
     zeroline: false,
     automargin: true,
   };
-  if (quantity.unit === "%") return { ...base, tickformat: "~%", hoverformat: ".1%" };
-  if (!quantity.unit) return { ...base, hoverformat: ".4~g" };
-  const ticks = quantity.log ? { dtick: "D2" } : {};
-  return { ...base, ...ticks, tickformat: "~s", hoverformat: ".3~s", ticksuffix: plain(quantity.unit) };
 }
 
 function traces(line, chart, isCurve) {
@@ -61,7 +61,7 @@ function range(chart, panel) {
 function draw(id, chart, number) {
   const panel = chart.panels[number];
   const names = chart.categories;
-  const cases = names && { tickvals: [...names.keys()], ticktext: names.map(plain), ticksuffix: "" };
+  const cases = names && { tickvals: [...names.keys()], ticktext: names.map(plain) };
   const target = { type: "line", xref: "paper", x0: 0, x1: 1, y0: panel.target, y1: panel.target };
   const layout = {
     title: { text: plain(panel.title), font: { size: 13 }, x: 0 },

@@ -1,0 +1,80 @@
+import json
+
+import pytest
+
+from netsim.errors import InputError
+from netsim.results.critical import PARTS, critical_path
+from netsim.results.explain import explain
+from netsim.results.perfetto import write_perfetto
+from tests.results.traces import federated_round, message, printed, stretch, timed, write
+
+
+def spent(explanation):
+    return {name: value for name in PARTS if (value := explanation.parts.iloc[0][name])}
+
+
+def test_a_round_worked_by_hand(tmp_path):
+    results = write(tmp_path, [federated_round()])
+    path = critical_path(results, results.one())
+    assert path[["start_s", "end_s", "place"]].to_numpy().tolist() == [
+        [0, 2, "link hub->2"],
+        [2, 3, "node 2"],
+        [3, 9, "link 2->hub"],
+        [9, 10, "node hub"],
+    ]
+    explanation = explain(results)
+    assert spent(explanation) == {
+        "compute_s": 2,
+        "queueing_s": 1,
+        "transmission_s": 4.5,
+        "propagation_s": 0.5,
+        "retry_s": 2,
+    }
+    assert "The bottleneck is link 2->hub, with 60% of the time." in printed(explanation)
+
+
+def test_the_path_goes_through_hops_and_stretches_that_take_no_time(tmp_path):
+    messages = [message("2", "1", 1, 4), message("1", "hub", 4, 4), message("hub", "1", 4, 4)]
+    compute = [stretch("2", 0, 1), stretch("hub", 4, 4), stretch("hub", 4, 6)]
+    results = write(tmp_path, [timed("hub", 6, messages, compute)])
+    assert spent(explain(results)) == {"compute_s": 3, "transmission_s": 3}
+
+
+def test_a_deadline_is_idle_time_and_blames_no_message_that_beat_it(tmp_path):
+    messages = [message("hub", "1", 1, 2), message("1", "hub", 2, 5), message("2", "hub", 0, None)]
+    compute = [stretch("hub", 0, 1), stretch("hub", 8, 9)]
+    results = write(tmp_path, [timed("hub", 9, messages, compute)])
+    assert spent(explain(results)) == {"compute_s": 2, "idle_s": 7}
+
+
+def test_a_message_sent_at_a_set_time_waits_until_then(tmp_path):
+    results = write(tmp_path, [timed(None, 7, [message("b", "a", 0, 3), message("a", "b", 5, 7)])])
+    assert spent(explain(results)) == {"idle_s": 5, "transmission_s": 2}
+
+
+def test_the_overview_covers_runs_that_took_no_time_and_skips_failed_ones(tmp_path):
+    failed = {"scheme": "bad", "seed": 0, "status": "failed", "error": "out of memory"}
+    runs = [federated_round(scheme="[b]fl"), timed(None, 0.0, scheme="still"), failed]
+    results = write(tmp_path, runs)
+    assert explain(results).parts["scheme"].tolist() == ["[b]fl", "still"]
+    assert "[b]fl" in printed(explain(results))
+    assert "link 2->hub (60%)" in printed(explain(results))
+    assert "0 s" in printed(explain(results, "still"))
+    with pytest.raises(InputError, match="failed: out of memory"):
+        explain(results, "bad")
+
+
+def test_the_perfetto_timeline_has_every_stretch_and_message(tmp_path):
+    run = federated_round()
+    run["messages"].append(message("1", "hub", 4, None) | {"message": 9})
+    path = write_perfetto(write(tmp_path, [run]), None, tmp_path / "timeline.json")
+    events = json.loads(path.read_text())["traceEvents"]
+    names = {e["pid"]: e["args"]["name"] for e in events if e["name"] == "process_name"}
+
+    def of(process, phases):
+        return [e for e in events if names[e["pid"]] == process and e["ph"] in phases]
+
+    assert [(e["ts"], e["dur"]) for e in of("node 1", "X")] == [(1e6, 4e6)]
+    assert [(e["ph"], e["ts"]) for e in of("node 2", "be")] == [("b", 3e6), ("e", 9e6)]
+    assert len(of("node 1", "n")) == 1
+    assert sum(e["dur"] for e in of("fl, seed 0", "X")) == 10e6

@@ -1,0 +1,100 @@
+import matplotlib as mpl
+import numpy as np
+import pytest
+from matplotlib.text import Text
+
+from netsim.errors import InputError
+from netsim.results import charts
+from tests.results.traces import (
+    CAPACITY,
+    crossing_study,
+    federated_round,
+    learning,
+    seeded,
+    write,
+)
+
+
+def texts(figure):
+    return {text.get_text() for text in figure.findobj(Text)}
+
+
+def test_a_curve_is_the_mean_score_at_each_time_and_keeps_runs_that_stopped(tmp_path):
+    runs = [learning("fl", 1, 0, (0.0, 0.8)), learning("fl", 2, 1, (0.0, 0.4, 0.9))]
+    results = write(tmp_path, runs, {"seed": None})
+    curve = results.plot().axes[0].lines[0]
+    assert curve.get_xdata().tolist() == [1, 2, 4]
+    assert curve.get_ydata() == pytest.approx([(0.8 + 0.2) / 2, (0.8 + 0.4) / 2, (0.8 + 0.9) / 2])
+
+
+def test_a_curve_ends_where_one_seed_diverged(tmp_path):
+    runs = [learning("fl", 1, 0, (0.1, 0.5), status="diverged"), learning("fl", 1, 1)]
+    chart = charts.learning_curves(write(tmp_path, runs, {"seed": None}), "time_s", "accuracy")
+    assert chart.panels[0].lines[0].x.tolist() == [1]
+
+
+def test_a_missed_target_is_drawn_as_a_lower_bound_and_not_as_a_mean(tmp_path):
+    runs = seeded("fl", [1, 1, None], **{CAPACITY: 1e6}) + seeded(
+        "fl", [3, 4, 5], **{CAPACITY: 1e5}
+    )
+    runs += seeded("local", [None] * 3, **{CAPACITY: 1e5})
+    figure = write(tmp_path, runs, {CAPACITY: "bit/s", "seed": None}).plot("capacity")
+    means, floor = figure.axes[0].lines[:2]
+    np.testing.assert_equal(means.get_xydata(), [[1e5, 4], [1e6, np.nan]])
+    np.testing.assert_allclose(floor.get_xydata(), [[1e6, (1 + 1 + 2) / 3]])
+    assert {"2/3", "local (not reached)"} <= texts(figure)
+
+
+def test_the_winner_map_colours_cells_by_winner_and_marks_crossovers(tmp_path):
+    axes = crossing_study(tmp_path).plot_winners().axes[0]
+    shade = {patch.get_xy(): mpl.colors.to_hex(patch.get_facecolor()) for patch in axes.patches}
+    talker, thinker = (charts.colour(style).lower() for style in (0, 1))
+    assert [shade[x - 0.5, -0.5] for x in range(4)] == [thinker, thinker, talker, talker]
+    assert [line.get_xdata()[0] for line in axes.lines] == pytest.approx(np.log10([30, 60]))
+    assert {"300 kbit/s", "600 kbit/s"} <= texts(axes)
+
+
+def test_the_network_shows_each_links_busy_share(tmp_path):
+    arrows = write(tmp_path, [federated_round()]).plot_network().axes[0].collections[0]
+    assert sorted(arrows.get_array()) == [0.1, 0.1, 0.1, 0.55]
+
+
+def test_the_timeline_has_each_nodes_stretches_and_the_critical_path(tmp_path):
+    axes = write(tmp_path, [federated_round()]).plot_timeline().axes[0]
+    assert [label.get_text() for label in axes.get_yticklabels()] == ["hub", "1", "2"]
+    *lanes, path = axes.collections
+    bars = {tuple(bar.get_extents().intervalx) for lane in lanes for bar in lane.get_paths()}
+    assert {(1, 5), (2, 3), (9, 10), (3, 9)} <= bars
+    assert [tuple(step[-1]) for step in path.get_segments()] == [(2, 2), (3, 2), (9, 0), (10, 0)]
+
+
+def test_figures_fit_a_column_embed_their_fonts_and_keep_names_as_text(tmp_path):
+    name, before = r"_$\broken{$", dict(mpl.rcParams)
+    results = crossing_study(tmp_path, talker=name, star=name)
+    one = results.where(capacity=1e4, topology=name)
+    figures = [one.plot("bits"), results.plot_winners(), results.plot("topology")]
+    assert [figure.get_figwidth() for figure in figures] == [3.5, 7.16, 7.16]
+    for figure in figures:
+        figure.savefig(tmp_path / "figure.pdf")
+        pdf = (tmp_path / "figure.pdf").read_bytes()
+        assert b"/FontFile2" in pdf
+        assert b"/Type3" not in pdf
+        assert name in texts(figure.legends[0])
+    assert figures[0]._repr_png_().startswith(b"\x89PNG")
+    assert dict(mpl.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda r: r.plot("time_s"), "at most 12 are legible"),
+        (lambda r: r.plot("time_s", "energy_j"), "only a score"),
+        (lambda r: r.plot("latency"), "not a cost or a swept key"),
+        (lambda r: r.where(capacity=1).plot_winners(), "needs a swept key"),
+        (lambda r: r.where(capacity=1).plot_timeline(start_s=9), "start < end"),
+    ],
+)
+def test_a_figure_that_cannot_be_drawn_says_why(tmp_path, draw, message):
+    runs = [learning("fl", 1, **{CAPACITY: capacity}) for capacity in range(1, 14)]
+    with pytest.raises(InputError, match=message):
+        draw(write(tmp_path, runs, {CAPACITY: "bit/s"}))
