@@ -61,7 +61,7 @@ class World(ABC):
         try:
             self.loop.run(until_s)
             done = self.observer.finished if team.judge else all(task.done() for task in tasks)
-            if not done and self.loop.clock.peek() == math.inf:
+            if not done and self.loop.clock.peek() == math.inf and self.loop.clock.now < until_s:
                 raise DeadlockError(self._who_waits())
         finally:
             self.loop.close()

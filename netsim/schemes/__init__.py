@@ -15,11 +15,12 @@ from netsim.schemes.local import Local
 from netsim.schemes.raw import Raw
 from netsim.schemes.sl import Sl
 from netsim.schemes.splitfed import SplitFed
+from netsim.schemes.thin_gatta import ThinGatta
 from netsim.schemes.traffic import Traffic
 from netsim.usercode import open_kinds
 
 SCHEMES = (
-    *(Inl, Fl, Sl, SplitFed, Gatta, CeGatta),
+    *(Inl, Fl, Sl, SplitFed, Gatta, CeGatta, ThinGatta),
     *(Dsgd, DsgdFt, BnDsgd, RepDl, D2, GtDsgd),
     *(Local, Raw, Traffic),
 )

@@ -12,6 +12,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field
 
 from netsim import learning
+from netsim.learning.codecs import Codec
 from netsim.schemes.gossip import Gossip, Peer
 from netsim.schemes.mixing import Rule
 from netsim.settings import Number, Share
@@ -26,6 +27,10 @@ class Gatta(Gossip):
     mu: Share = 0.9
     """The weight of a node's own head against what it takes from its neighbours."""
 
+    @property
+    def body_codec(self) -> Codec:
+        return self.codec
+
     def keeps(self, alpha: dict[str, float], degree: int, round: int) -> list[str]:
         """The neighbours whose heads a node still wants, given their attention weights."""
         return list(alpha)
@@ -34,7 +39,7 @@ class Gatta(Gossip):
         node, neighbours = peer.node, peer.neighbours
         learner = learning.AttentionLearner(peer.problem, peer.net, node.name, self.mu)
         body, head = learning.body_and_head(peer.net)
-        bodies, heads = peer.channel(body, "shared"), peer.channel(head, "head")
+        bodies, heads = peer.channel(body, "shared", self.body_codec), peer.channel(head, "head")
         wanted = sending = wanting = neighbours
         learner.attend(heads.known, [heads.known] * len(wanted))
         for round in node.rounds():

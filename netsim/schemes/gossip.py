@@ -50,8 +50,10 @@ class Peer:
         """The mixing weights of this node and its neighbours."""
         self.neighbours = [name for name in row if name != node.name]
 
-    def channel(self, part: learning.Part, kind: str = "weights") -> Channel:
-        return Channel(self, part, part.take(self.net.initial), kind, self.scheme.codec)
+    def channel(
+        self, part: learning.Part, kind: str = "weights", codec: Codec | None = None
+    ) -> Channel:
+        return Channel(self, part, part.take(self.net.initial), kind, codec or self.scheme.codec)
 
     async def train(self, learner: learning.Learner) -> Tensor:
         """This round's local work, and the weights after it."""

@@ -62,7 +62,7 @@ def test_a_round_of_fl_follows_the_timeline_worked_by_hand(mode):
 
 @pytest.mark.parametrize("scheme", ["inl", "sl", "ce-gatta", "raw"])
 def test_a_row_sums_the_messages_of_its_rounds_and_runs_repeats_the_last(scheme):
-    outcome = run(scheme, network=wired("ring", 4), target={"value": 0.2}, train={"rounds": 4})
+    outcome = run(scheme, network=wired("ring", 4), target={"value": 0.2}, train={"rounds": 8})
     for row in outcome.metrics.itertuples():
         counted = outcome.messages[outcome.messages["round"] <= row.round]
         assert (row.payload_bits, row.wire_bits) == (

@@ -14,7 +14,7 @@ from tests.support import DIGITS, run
 def whole(shape, classes, **settings):
     model = ModelSettings(**settings)
     encoder = build.encoder(model, shape, classes, 0, 0)
-    decoder = build.decoder(model, build.output_shape(encoder, shape), classes, 0)
+    decoder = build.decoder(model, build.output_shape(encoder, shape)[:1], classes, 0)
     return Net(Fusion([encoder], decoder), [shape])
 
 
@@ -59,7 +59,7 @@ def test_a_learner_trains_as_a_plain_torch_loop(settings, reference):
     net = whole((1, 6, 6), 3, kind="vgg", channels=[4], latent=5, dropout=0)
     module = net.holding(net.initial).train()
     options = {key: value for key, value in settings.items() if key != "optimizer"}
-    # A bias in front of batch norm has a gradient of rounding noise, which a tiny epsilon amplifies.
+    # A bias in front of batch norm has only rounding noise for a gradient; epsilon damps it.
     options |= {} if reference is torch.optim.SGD else {"eps": 1e-3}
     optimizer = reference(module.parameters(), lr=0.01, **options)
     rule = OptimizerSettings(lr=0.01, epsilon=1e-3, **settings)

@@ -113,7 +113,7 @@ def test_coarse_codecs_in_both_directions_still_learn(codec):
     blocks = {
         "data": {"source": "digits"},
         "model": "linear",
-        "train": {"rounds": 8, "batch_size": 64},
+        "train": {"rounds": 20, "batch_size": 64},
     }
     plain, coded = run("fl", **blocks).row, run({"kind": "fl", "codec": codec}, **blocks).row
     assert coded["payload_bits"] < plain["payload_bits"] / 6

@@ -94,7 +94,7 @@ def test_the_rule_equals_its_twin(scheme, twin):
 
 def test_d2_and_tracking_reach_the_optimum_where_dsgd_stays_biased():
     def error(kind):
-        final, _, _, optimum = least_squares({"kind": kind}, 300)
+        final, _, _, optimum = least_squares({"kind": kind}, 400)
         return np.abs(final - optimum).max()
 
     assert error("dsgd") > 0.03

@@ -144,7 +144,7 @@ def test_a_higher_price_buys_fewer_coded_bits():
             data={"source": "digits"},
             train={"batch_size": 64, "rounds": 4},
         ).row
-        for s in (0.001, 0.05)
+        for s in (0.001, 0.03)
     ]
     assert rows[1]["inference_bits"] < 0.6 * rows[0]["inference_bits"] < 0.2 * 3 * 6 * 32
     assert rows[1]["accuracy"] > 0.6

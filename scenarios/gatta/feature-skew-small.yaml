@@ -1,0 +1,25 @@
+# Feature skew with 16 agents, each of which sees Fashion-MNIST turned and shaded in its own way.
+data:
+  source: fashion-mnist
+  limit: {train: 2400, test: 3200}
+  downsample: 2
+  partition: {kind: features, rotation_deg: 90}
+model: {kind: mlp, hidden: [64], latent: 64, activation: elu}
+train: {optimizer: sgd, batch_size: 32, rounds: 60}
+scoring: {every_rounds: 4}
+target: {metric: local_accuracy, value: 0.65}
+network:
+  topology: {kind: erdos-renyi, nodes: 16, p: 0.6}
+  link: {capacity: 100 Mbps, latency: 2 ms}
+schemes:
+  - {kind: gatta, mu: 0.7}
+  - {kind: ce-gatta, mu: 0.7, tau: 1}
+  - repdl
+  - dsgd
+  - fl
+  - local
+tune:
+  train.lr: [0.1, 0.3, 1]
+sweep:
+  data.partition.rotation_deg: [15, 45, 180]
+  seed: [0, 1, 2]

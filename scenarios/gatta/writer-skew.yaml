@@ -1,0 +1,22 @@
+# The GATTA paper's feature skew at its size: 100 agents hold 2, 4 or 6 writers of FEMNIST each.
+data:
+  source: femnist
+  partition: {kind: column, per_node: 2}
+  split: {test: 0.25}
+model: gatta-femnist
+train: {optimizer: sgd, batch_size: 128, rounds: 800}
+scoring: {every_rounds: 20}
+target: {metric: local_accuracy, value: 0.8}
+network:
+  topology: {kind: erdos-renyi, nodes: 100, p: 0.6}
+  link: {capacity: 100 Mbps, latency: 2 ms}
+schemes:
+  - {kind: gatta, mu: 0.7}
+  - {kind: ce-gatta, mu: 0.7, tau: 1}
+  - dsgd
+  - fl
+  - local
+tune:
+  train.lr: [1e-3, 1e-2, 1e-1]
+sweep:
+  data.partition.per_node: [2, 4, 6]
