@@ -30,6 +30,7 @@ Row = Any
 """A row of a structured array. Compiled code reads and writes its fields as attributes."""
 
 _PACKAGE_PARENT = Path(__file__).parent.parent
+_IMPORT = re.compile(r"^from (netsim\S*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def compiled(function: Function) -> Function:
@@ -72,7 +73,7 @@ def _stamp(path: Path) -> str:
             continue
         text = sources[file] = file.read_text(encoding="utf-8")
         if "from netsim.compiled import" in text:
-            for module, names in re.findall(r"^from (netsim\S*) import (.*)", text, re.MULTILINE):
+            for module, names in _IMPORT.findall(text):
                 base = _PACKAGE_PARENT.joinpath(*module.split("."))
                 waiting += [base.with_suffix(".py")]
                 waiting += [base / f"{name}.py" for name in re.findall(r"\w+", names)]

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
 
 from netsim.errors import Key
 from netsim.network.link import Link
+from netsim.settings import Count
+from netsim.units import Meters
 
 HUB = "hub"
 Medium = Literal["wired", "cell", "d2d", "free"]
+Length = Annotated[Meters, Field(gt=0)]
+Nodes = Annotated[Count, Field(le=1_000_000)]
 
 
 class Joint(NamedTuple):
@@ -34,6 +40,20 @@ class Drawing:
     """The nodes whose place was drawn at random."""
     relays: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
+
+
+def numbered_names(count: int) -> list[str]:
+    return [str(number + 1) for number in range(count)]
+
+
+def numbered(count: int, pairs: Iterable[tuple[int, int]]) -> Drawing:
+    names = numbered_names(count)
+    return Drawing(names, [Joint(names[a], names[b]) for a, b in pairs])
+
+
+def placed(drawing: Drawing, places_m: Iterable[tuple[float, float]]) -> Drawing:
+    drawing.places_m = dict(zip(drawing.nodes, places_m, strict=True))
+    return drawing
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:

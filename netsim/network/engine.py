@@ -9,15 +9,8 @@ from netsim.compiled import call_python, compiled, inner
 from netsim.network import harq, shannon, wired
 from netsim.network.events import schedule
 from netsim.network.messages import open_message, settle
-from netsim.network.state import (
-    ARRIVED,
-    CORRUPTED,
-    DELIVERED,
-    DROPPED,
-    LOG_ROWS,
-    WIRED,
-    State,
-)
+from netsim.network.rows import ARRIVED, CORRUPTED, DELIVERED, DROPPED, WIRED
+from netsim.network.state import LOG_ROWS, State
 from netsim.network.trains import bits_of, enqueue, give_back, new_row
 from netsim.radio.adaptation import Phy
 from netsim.radio.slices import activate
@@ -103,7 +96,9 @@ def stop(state: State, now_s: float) -> None:
         if link.band == WIRED:
             wired.catch_up(state, link)
             wired.unbook_unsent(state, link)
-        elif link.head >= 0 and not state.air.whole_units:
+        elif link.head >= 0 and state.air.whole_units:
+            harq.book_unfinished(state, at)
+        elif link.head >= 0:
             shannon.book_unfinished(state, state.air.bands[link.band], at)
 
 

@@ -1,15 +1,14 @@
 """Topologies that come from outside: graph files, and networkx graphs from Python."""
 
 import math
-import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BeforeValidator, ValidationError
 
 from netsim.errors import InputError, Key
-from netsim.network.drawing import Drawing, Joint, in_natural_order, some
+from netsim.network.drawing import Drawing, Joint, some
+from netsim.network.graph_files import read_graph
 from netsim.network.link import Link
 from netsim.radio.settings import RadioSettings
 from netsim.settings import InputPath, Settings
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 _EARTH_RADIUS_M = 6_371_000.0
 _FIBRE_M_PER_S = 2e8
+_LEAST_BARE_BPS = 9600
 _TOPOLOGY: Key = ("network", "topology")
 
 
@@ -85,6 +85,13 @@ def _link(graph: "nx.Graph", a: Any, b: Any, data: Mapping[str, Any], key: Key) 
     given = {name: data[name] for name in Link.model_fields if name in data}
     if data.get("LinkSpeedRaw"):
         given.setdefault("capacity", data["LinkSpeedRaw"])
+    bare = str(given.get("capacity")).replace(".", "", 1)
+    if bare.isdecimal() and float(given["capacity"]) < _LEAST_BARE_BPS:
+        raise InputError(
+            f"the link {a}-{b} has the capacity {given['capacity']}, which would be in bit/s; add "
+            "its unit, or ignore the graph's values with `attributes: false`",
+            key,
+        )
     try:
         if (length_m := _great_circle_m(graph.nodes[a], graph.nodes[b])) is not None:
             given.setdefault("latency", length_m / _FIBRE_M_PER_S)
@@ -120,55 +127,16 @@ class GraphFile(_Imported):
     """What names the nodes of a GraphML or GML file."""
 
     def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        from xml.etree.ElementTree import ParseError
-
         import networkx as nx
 
         key = (*_TOPOLOGY, "file")
-        read = {".graphml": nx.read_graphml, ".xml": nx.read_graphml, ".gml": _read_gml}
-        try:
-            graph = read.get(self.file.suffix.lower(), _read_edge_list)(self.file)
-        except (nx.NetworkXError, ParseError, OSError, ValueError, KeyError) as error:
-            raise InputError(f"cannot read {self.file}: {error}", key) from None
+        graph = read_graph(self.file, key)
         if self.names == "label":
             labels = {node: str(data.get("label", node)) for node, data in graph.nodes(data=True)}
             if len(set(labels.values())) < len(labels):
                 raise InputError("nodes share a label; use `names: id`", (*_TOPOLOGY, "names"))
             graph = nx.relabel_nodes(graph, labels)
         return self._drawing(graph, key)
-
-
-def _read_gml(path: Path) -> "nx.Graph":
-    import networkx as nx
-
-    text = path.read_text(encoding="utf-8-sig")
-    if not re.search(r"^\s*multigraph\s", text, re.MULTILINE):
-        # The Zoo's files have parallel links without saying so, which networkx refuses.
-        text = re.sub(r"\bgraph\s*\[", "graph [ multigraph 1", text, count=1)
-    return nx.parse_gml(text, label="id")
-
-
-def _read_edge_list(path: Path) -> "nx.Graph":
-    import networkx as nx
-
-    edges: list[tuple[str, str, dict[str, str]]] = []
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines(), 1):
-        # networkx ends each line with {} when it writes edges without attributes.
-        line = line.partition("#")[0].strip().removesuffix("{}")
-        fields = [field.strip() for field in line.split("," if "," in line else None)]
-        if not fields or (not edges and tuple(map(str.lower, fields[:2])) in _HEADERS):
-            continue
-        if not 2 <= len(fields) <= 4 or not all(fields[:2]):
-            raise ValueError(f"line {number} is {line!r}, expected: from to [capacity [latency]]")
-        given = zip(("capacity", "latency"), fields[2:], strict=False)
-        edges.append((fields[0], fields[1], {name: value for name, value in given if value}))
-    graph = nx.MultiGraph()
-    graph.add_nodes_from(in_natural_order(end for edge in edges for end in edge[:2]))
-    graph.add_edges_from(edges)
-    return graph
-
-
-_HEADERS = {("from", "to"), ("source", "target"), ("src", "dst")}
 
 
 class PythonGraph(_Imported):

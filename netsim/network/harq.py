@@ -213,3 +213,13 @@ def _transmit(state: State, band: Row, at: int, kind: int, known: int, actual: i
         )
         give_back(state.block_pool, link.first_block)
         link.first_block, link.blocked_bits = block.next, link.blocked_bits - block.bits
+
+
+@inner
+def book_unfinished(state: State, at: int) -> None:
+    """At the end of a run, charge the blocks that a link still has under way."""
+    place = state.air.links[at].first_block
+    while place >= 0:
+        block = state.blocks[place]
+        bring_across(state, at, block.bits, block.sends, block.tx_j, block.rx_j, False)
+        place = block.next

@@ -4,7 +4,8 @@ import math
 
 from netsim.compiled import Row, call_python, inner
 from netsim.network import routing
-from netsim.network.state import DELIVERED, FREE, IN_FLIGHT, LOST, PARTIAL, State
+from netsim.network.rows import DELIVERED, FREE, IN_FLIGHT, LOST, PARTIAL
+from netsim.network.state import State
 from netsim.network.trains import give_back, take
 from netsim.radio.plan import UPLINK
 

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from netsim.network import engine
+from netsim.network.rows import IN_FLIGHT, LOST, MESSAGE, OUTCOMES, STATUSES
 from netsim.network.settings import NetworkTrace
-from netsim.network.state import IN_FLIGHT, LOST, MESSAGE, OUTCOMES, STATUSES, State
+from netsim.network.state import State
 from netsim.network.topology import Topology
 from netsim.trace.writer import TraceWriter, named
 

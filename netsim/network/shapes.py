@@ -2,52 +2,30 @@
 
 import itertools
 import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from netsim.errors import InputError
-from netsim.network.drawing import HUB, Drawing, Joint, in_natural_order, some
+from netsim.network.drawing import (
+    HUB,
+    Drawing,
+    Joint,
+    Length,
+    Nodes,
+    in_natural_order,
+    numbered,
+    numbered_names,
+    placed,
+)
 from netsim.network.graphs import GraphFile, PythonGraph
 from netsim.network.link import Link
+from netsim.network.random_shapes import Complete, ErdosRenyi, Geometric, ScaleFree, SmallWorld
 from netsim.radio.mobility import point_in_ring
 from netsim.radio.settings import RadioSettings
-from netsim.settings import Count, NodeName, Settings, Share, kinds
-from netsim.streams import derive, generator
-from netsim.units import Meters
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-Length = Annotated[Meters, Field(gt=0)]
-Nodes = Annotated[Count, Field(le=1_000_000)]
-_MOST_LINKS = 2_000_000
-_MOST_DRAWS = 1000
-
-
-def _names(count: int) -> list[str]:
-    return [str(number + 1) for number in range(count)]
-
-
-def _numbered(count: int, pairs: Iterable[tuple[int, int]]) -> Drawing:
-    names = _names(count)
-    return Drawing(names, [Joint(names[a], names[b]) for a, b in pairs])
-
-
-def _placed(drawing: Drawing, places_m: Iterable[tuple[float, float]]) -> Drawing:
-    drawing.places_m = dict(zip(drawing.nodes, places_m, strict=True))
-    return drawing
-
-
-def _refuse_too_many(links: float) -> None:
-    if links > _MOST_LINKS:
-        raise InputError(
-            f"this makes {links:,.0f} links, and at most {_MOST_LINKS:,} fit; a star joins every "
-            "pair of nodes with one link for each",
-            ("network", "topology", "nodes"),
-        )
+from netsim.settings import Count, NodeName, Settings, kinds
+from netsim.streams import generator
 
 
 class _Cellular(Settings):
@@ -82,7 +60,7 @@ class Star(_Cellular):
     kind: Literal["star"] = "star"
 
     def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        names = _names(self.nodes)
+        names = numbered_names(self.nodes)
         if radio is None:
             return Drawing([*names, HUB], [Joint(name, HUB) for name in names])
         drawing = Drawing([*names, HUB], [], {HUB: (0.0, 0.0)})
@@ -105,7 +83,10 @@ class Cells(_Cellular):
                 f"found {self.cells} cells for {self.nodes} nodes, expected a node in each",
                 ("network", "topology", "cells"),
             )
-        names, stations = _names(self.nodes), [f"bs{name}" for name in _names(self.cells)]
+        names, stations = (
+            numbered_names(self.nodes),
+            [f"bs{name}" for name in numbered_names(self.cells)],
+        )
         drawing = Drawing([*names, *stations, HUB], [Joint(s, HUB, "wired") for s in stations])
         apart_m = 2 * (self.radius or radio.pathloss.cell_radius_m)
         for at, members in enumerate(np.array_split(names, self.cells)):
@@ -127,8 +108,8 @@ class Line(_Spaced):
     """The number of nodes."""
 
     def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        drawing = _numbered(self.nodes, itertools.pairwise(range(self.nodes)))
-        return _placed(drawing, ((at * self.spacing, 0.0) for at in range(self.nodes)))
+        drawing = numbered(self.nodes, itertools.pairwise(range(self.nodes)))
+        return placed(drawing, ((at * self.spacing, 0.0) for at in range(self.nodes)))
 
 
 class Ring(_Spaced):
@@ -143,7 +124,7 @@ class Ring(_Spaced):
         pairs = [*itertools.pairwise(range(count)), *([(0, count - 1)] if count > 2 else [])]
         radius_m = self.spacing / (2 * math.sin(math.pi / max(count, 2)))
         points = radius_m * np.exp(2j * np.pi * np.arange(count) / count)
-        return _placed(_numbered(count, pairs), zip(points.real, points.imag, strict=True))
+        return placed(numbered(count, pairs), zip(points.real, points.imag, strict=True))
 
 
 class Grid(_Spaced):
@@ -160,7 +141,7 @@ class Grid(_Spaced):
         beside = [(at - 1, at) for at in range(count) if at % width]
         below = [(at - width, at) for at in range(width, count)]
         places_m = ((at % width * self.spacing, at // width * self.spacing) for at in range(count))
-        return _placed(_numbered(count, beside + below), places_m)
+        return placed(numbered(count, beside + below), places_m)
 
 
 class Tree(_Spaced):
@@ -175,7 +156,7 @@ class Tree(_Spaced):
     """Which nodes hold data; the others relay."""
 
     def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        names = [HUB, *_names(self.nodes)]
+        names = [HUB, *numbered_names(self.nodes)]
         drawing = Drawing([*names[1:], HUB], [], {HUB: (0.0, 0.0)})
         # Each child leaves its parent in the middle of its part of the parent's angle.
         angles = [(0.0, 2 * math.pi)]
@@ -193,131 +174,6 @@ class Tree(_Spaced):
         if self.data_at == "leaves":
             drawing.relays = {joint.b for joint in drawing.joints} - {HUB}
         return drawing
-
-
-class _Scattered(Settings):
-    nodes: Nodes = 5
-    """The number of nodes."""
-    radius: Length = 50.0
-    """Nodes lie at random in a disc of this radius."""
-
-    def _places_m(self, seed: int) -> list[tuple[float, float]]:
-        streams = (generator(seed, "place", name) for name in _names(self.nodes))
-        return [tuple(point_in_ring(stream, 0, self.radius)) for stream in streams]
-
-    def _drawing(self, pairs: Iterable[tuple[int, int]], seed: int) -> Drawing:
-        drawing = _placed(_numbered(self.nodes, pairs), self._places_m(seed))
-        drawing.scattered = set(drawing.nodes)
-        return drawing
-
-
-class Complete(_Scattered):
-    """Every node is joined to every other."""
-
-    kind: Literal["complete"] = "complete"
-
-    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        _refuse_too_many(math.comb(self.nodes, 2))
-        return self._drawing(itertools.combinations(range(self.nodes), 2), seed)
-
-
-class _Random(_Scattered):
-    """A random graph, drawn again until it is connected."""
-
-    def _graph(self, seed: int) -> "nx.Graph":
-        raise NotImplementedError
-
-    def draw(self, seed: int, radio: RadioSettings | None) -> Drawing:
-        import networkx as nx
-
-        # Large graphs get fewer draws, so that a hopeless one is refused within seconds.
-        draws = min(max(100_000 // self.nodes, 3), _MOST_DRAWS)
-        for attempt in range(draws):
-            graph = self._graph(attempt_seed := derive(seed, "graph", attempt))
-            if nx.is_connected(graph):
-                drawing = self._drawing(graph.edges, attempt_seed)
-                if attempt:
-                    drawing.notes.append(
-                        f"the random graph was redrawn: draw {attempt + 1} was the first connected"
-                    )
-                return drawing
-        apart = sorted(set(graph) - max(nx.connected_components(graph), key=len))
-        raise InputError(
-            f"the graph was disconnected in all of {draws} draws (in the last, nodes "
-            f"{some(str(at + 1) for at in apart)} were unreachable); make it denser",
-            ("network", "topology"),
-        )
-
-
-class ErdosRenyi(_Random):
-    """Each pair of nodes is joined with the same chance."""
-
-    kind: Literal["erdos-renyi"] = "erdos-renyi"
-    p: Share = 0.5
-    """That chance."""
-
-    def _graph(self, seed: int) -> "nx.Graph":
-        import networkx as nx
-
-        _refuse_too_many(self.p * math.comb(self.nodes, 2))
-        return nx.fast_gnp_random_graph(self.nodes, self.p, seed)
-
-
-class Geometric(_Random):
-    """Nodes are joined if they lie near each other."""
-
-    kind: Literal["geometric"] = "geometric"
-    range: Length = 50.0
-    """The longest link."""
-
-    def _graph(self, seed: int) -> "nx.Graph":
-        import networkx as nx
-
-        _refuse_too_many(min(self.range / self.radius, 1) ** 2 * math.comb(self.nodes, 2))
-        places_m = dict(enumerate(self._places_m(seed)))
-        return nx.random_geometric_graph(self.nodes, self.range, pos=places_m)
-
-
-class SmallWorld(_Random):
-    """Watts and Strogatz's graph: a ring of near neighbours, with some links moved at random."""
-
-    kind: Literal["small-world"] = "small-world"
-    degree: Annotated[Count, Field(multiple_of=2)] = 4
-    """Neighbours of each node in the ring."""
-    p: Share = 0.1
-    """The chance that a link is moved."""
-
-    @model_validator(mode="after")
-    def _enough_nodes(self) -> Self:
-        if self.degree >= self.nodes:
-            raise InputError(f"found {self.degree}, expected fewer than the nodes", ("degree",))
-        return self
-
-    def _graph(self, seed: int) -> "nx.Graph":
-        import networkx as nx
-
-        _refuse_too_many(self.nodes * self.degree / 2)
-        return nx.watts_strogatz_graph(self.nodes, self.degree, self.p, seed)
-
-
-class ScaleFree(_Random):
-    """Barabasi and Albert's graph: each new node prefers to join those with many links."""
-
-    kind: Literal["scale-free"] = "scale-free"
-    attach: Count = 2
-    """Links that each new node brings."""
-
-    @model_validator(mode="after")
-    def _enough_nodes(self) -> Self:
-        if self.attach >= self.nodes:
-            raise InputError(f"found {self.attach}, expected fewer than the nodes", ("attach",))
-        return self
-
-    def _graph(self, seed: int) -> "nx.Graph":
-        import networkx as nx
-
-        _refuse_too_many(self.nodes * self.attach)
-        return nx.barabasi_albert_graph(self.nodes, self.attach, seed)
 
 
 class Edge(Link):

@@ -78,7 +78,7 @@ def _after_background_s(state: State, link: Row, ready_s: float) -> float:
             free_s = max(free_s, link.background_s) + service_s
         draw = uniform(link.key, link.background_span, _BACKGROUND + link.background_draw)
         link.background_s -= gap_s * math.log(draw)
-        link.background_draw += 1
+        link.background_draw, state.work = link.background_draw + 1, state.work + 1
         if link.background_s >= (link.background_span + 1) * span_s:
             link.background_span, link.background_draw = link.background_span + 1, 0
             link.background_s = link.background_span * span_s

@@ -51,7 +51,7 @@ def blocks_wanted(air: Air, phy: Phy, band: Row, at: int, bits: int, kind: int, 
     if band.direction == SIDELINK:
         return int(most)
     if band.direction == UPLINK:
-        most = min(most, max(mean_snr(air, band, at, phy.lowest_sinr) // 1, 1.0))
+        most = min(most, max(mean_snr(air, band, at, 1.0) // phy.lowest_sinr, 1.0))
     while at >= 0:
         rate_channel(air, band, at, block)
         quality, at = min(quality, air.links[at].mean_quality), air.links[at].mate

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from netsim.compiled import Row, call_python, inner
 from netsim.radio import draws
 from netsim.radio.air import BLOCKS, NEVER, STEADY, Air
@@ -9,6 +11,7 @@ from netsim.radio.doppler import FIRST_LENGTH, SECOND_LENGTH
 from netsim.radio.plan import DOWNLINK, UPLINK
 
 uniform = inner(draws.uniform)
+_TURNS = np.array([1, 1j, -1, -1j], np.complex64)
 
 
 @inner
@@ -39,10 +42,11 @@ def fading_gain(air: Air, link: Row, subband: int, block: int) -> float:
             return power
         real = math.sqrt(power) * math.cos(2 * math.pi * uniform(link.key, block, 2 * subband + 1))
     else:
-        starts = int(uniform(link.key, subband, subband) * FIRST_LENGTH * SECOND_LENGTH)
-        sample = math.floor(block * link.pace)
-        first = air.records[0, (starts + sample) % FIRST_LENGTH]
+        draw = int(uniform(link.key, subband, subband) * 16 * FIRST_LENGTH * SECOND_LENGTH)
+        starts, sample = draw >> 4, math.floor(block * link.pace)
+        first = air.records[0, (starts + sample) % FIRST_LENGTH] * _TURNS[draw & 3]
         second = air.records[1, (starts // FIRST_LENGTH + sample) % SECOND_LENGTH]
+        second *= _TURNS[draw >> 2 & 3]
         real, imaginary = float(first.real + second.real), float(first.imag + second.imag)
         power = real * real + imaginary * imaginary
     steady, scattered = air.steady_amplitude, air.scattered_amplitude

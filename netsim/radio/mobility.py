@@ -10,11 +10,13 @@ _WAYPOINTS = 256
 _FOR_EVER_S = 1e12
 
 
-def point_in_ring(stream: np.random.Generator, inner_m: float, outer_m: float) -> np.ndarray:
-    """A point that is uniform over the area between two circles around the origin."""
-    radius_m = np.sqrt(stream.uniform(inner_m**2, outer_m**2))
-    angle = stream.uniform(0, 2 * np.pi)
-    return np.array([radius_m * np.cos(angle), radius_m * np.sin(angle)])
+def point_in_ring(
+    stream: np.random.Generator, inner_m: float, outer_m: float, count: int | None = None
+) -> np.ndarray:
+    """A point, or `count` of them, uniform over the area between two circles around the origin."""
+    radius_m = np.sqrt(stream.uniform(inner_m**2, outer_m**2, count))
+    angle = stream.uniform(0, 2 * np.pi, count)
+    return np.array([radius_m * np.cos(angle), radius_m * np.sin(angle)]).T
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ def waypoint_track(
     stream: np.random.Generator,
 ) -> Track:
     """The random waypoint model at one speed. From the last point the node returns to its start."""
-    stops_m = [middle_m + point_in_ring(stream, 0, radius_m) for _ in range(_WAYPOINTS)]
-    points_m = np.repeat([start_m, *stops_m, start_m], 2, axis=0)[1:]
+    stops_m = middle_m + point_in_ring(stream, 0, radius_m, _WAYPOINTS)
+    points_m = np.repeat(np.vstack([start_m, stops_m, start_m]), 2, axis=0)[1:]
     stretches_s = np.linalg.norm(np.diff(points_m, axis=0), axis=1) / mobility.speed
     stretches_s[1::2] = mobility.pause
     return Track(np.append(0, stretches_s.cumsum()), points_m, mobility.speed, closed=True)

@@ -215,6 +215,12 @@ class Antenna(Settings):
     """How it moves."""
 
 
+def _random_or_truth(value: Any) -> Any:
+    if value != "random" and not isinstance(value, bool):
+        raise ValueError(f"found {value!r}, expected random, true or false")
+    return value
+
+
 class RadioSettings(Settings):
     """The radio of every cell, and of all device-to-device links."""
 
@@ -224,7 +230,7 @@ class RadioSettings(Settings):
     """Width of the band. Uplink and downlink each have one, unless `tdd` is set."""
     pathloss: PathLoss = UrbanMicro()
     """The model of the mean path loss."""
-    los: Literal["random"] | bool = "random"
+    los: Annotated[Literal["random"] | bool, BeforeValidator(_random_or_truth)] = "random"
     """Whether links have a line of sight; `random` draws it from the model's probability."""
     shadowing: bool = True
     """Whether each link has log-normal shadowing."""

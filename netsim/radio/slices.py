@@ -90,7 +90,7 @@ def allocate(air: Air, band: Row, block: int, now_s: float) -> None:
         return
 
     # With whole resource blocks, a start that moves from slot to slot rounds every share fairly.
-    edge = band.slot * _GOLDEN % 1 if air.whole_units else 0.0
+    edge = (band.slot + 0.5) * _GOLDEN % 1 if air.whole_units else 0.0
     for at in range(band.first, band.first + band.count):
         link = air.links[air.active[at]]
         if band.policy == FIXED:

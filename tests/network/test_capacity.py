@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from netsim.errors import InputError
+from tests.network.rig import NO_HEADERS, carry, one_link, topology_of
+
+
+@pytest.fixture
+def traced(tmp_path):
+    def network(content, kind="table", **keys):
+        file = tmp_path / "trace.txt"
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return one_link(capacity={"kind": kind, "file": file, **keys})
+
+    return network
+
+
+def test_a_transfer_pauses_through_a_minute_without_capacity(traced):
+    run = carry(traced("0 2\n1 0\n61 4\n100 4\n"), [(0, "a", "b", 2e6), (0, "a", "b", 4e6)])
+    assert run.delivered_s == pytest.approx([1, 62])
+
+
+def test_a_table_repeats_and_may_start_anywhere(traced):
+    network = traced("5000 100\n6000 300\n", time_unit="1 ms", rate_unit="1 kbit/s", start="1.5 s")
+    assert carry(network, [(0, "a", "b", 150e3 + 3 * 400e3 + 50e3)]).delivered_s == pytest.approx(7)
+
+
+def test_mahimahi_passes_a_packet_at_each_stamp_and_loops(traced):
+    run = carry(traced("3\n3\n10\n40\n", "mahimahi"), [(0, "a", "b", 12_000)] * 10)
+    assert run.delivered_s * 1000 == pytest.approx([2.5, 3, 10, 40, 42.5, 43, 50, 80, 82.5, 83])
+
+
+def test_staggered_links_see_different_parts_of_a_trace(traced):
+    capacity = traced("0 1\n10 0\n", stagger=True)["topology"]["edges"][0]["capacity"]
+    network = {"link": {"capacity": capacity}, "packet": NO_HEADERS}
+    assert len(set(carry(network, [(0, n, "hub", 12e6) for n in range(1, 6)]).delivered_s)) >= 3
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "\ufeff0\t2\r\n1\t6\r\n",
+        "time,rate\n0,2\n1,6",
+        '"time";"rate"\r"0";"2"\r"1";"6"\r',
+        "# measured\n\n 0.0  2e0 \n1 6 # last\n\n",
+    ],
+)
+def test_a_table_as_people_save_it(traced, content):
+    assert carry(traced(content), [(0, "a", "b", 5e6)]).delivered_s == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "problem"),
+    [
+        ("table", "831\n880\n", "line 1: .*kind: mahimahi"),
+        ("mahimahi", "0.0 1.07\n1.9 1.02\n", "line 1: .*kind: table"),
+        ("mahimahi", "1\n2.5\n", "line 2: found 2.5"),
+        ("mahimahi", "5\n\n3\n", "line 3: the time 3 comes after 5"),
+        ("mahimahi", "0\n", "no length"),
+        ("table", "0 1\n1 -2\n", "line 2"),
+        ("table", "0 1\n1 nan\n", "line 2"),
+        ("table", "0 1\n1 fast\n", "line 2"),
+        ("table", "0,0;1,5\n1,0;2,5\n", "line 1"),
+        ("table", "0 0\n1 0\n", "always zero"),
+        ("table", "0 1\n", "two different times"),
+        ("table", "", "empty"),
+        ("table", "0 1\n1 2\n".encode("utf-16"), "utf-8"),
+    ],
+)
+def test_a_malformed_trace_names_its_file_and_line(traced, kind, content, problem):
+    with pytest.raises(InputError, match=f"trace.txt.*{problem}") as caught:
+        topology_of(traced(content, kind))
+    assert caught.value.key == ("network", "topology", "edges", 0, "capacity", "file")
+
+
+def test_a_real_mahimahi_trace_with_its_outage(real_data):
+    file = real_data / "bandwidth" / "ATT-LTE-driving.up"
+    stamps_ms = np.loadtxt(file)
+    network = one_link(capacity={"kind": "mahimahi", "file": file})
+    run = carry(network, [(0, "a", "b", 12_000 * len(stamps_ms))], trace=["packets"])
+    assert (np.ceil(run.packets.end_s * 1000 - 1e-6) == stamps_ms).all()
+    assert run.links.capacity_bps.max() == pytest.approx(0.834e6, rel=1e-3)
+
+
+def test_a_real_table_with_irregular_steps(real_data):
+    file = real_data / "bandwidth" / "norway_tram_56"
+    times_s, rates = np.loadtxt(file).T
+    bits = 1e6 * np.diff(times_s[:101]) @ rates[:100]
+    run = carry(one_link(capacity={"kind": "table", "file": file}), [(0, "a", "b", bits)])
+    assert run.delivered_s == pytest.approx(times_s[100])

@@ -1,0 +1,110 @@
+import networkx as nx
+import pytest
+
+from netsim.errors import InputError
+from netsim.network.settings import NetworkSettings
+from netsim.settings import fingerprint
+from tests.network.rig import carry, topology_of
+
+FALLBACK = {"capacity": "1 Mbit/s", "latency": "1 ms"}
+ZOO_GML = """graph [
+  label "Two cities"
+  node [ id 0 label "Quito" Latitude 0.0 Longitude -78.0 ]
+  node [ id 1 label "Macapa" Latitude 0.0 Longitude -51.0 ]
+  node [ id 2 label "None" ]
+  node [ id 3 label "None" ]
+  edge [ source 0 target 1 LinkSpeedRaw 1000000000.0 ]
+  edge [ source 1 target 0 LinkSpeedRaw 155000000.0 ]
+  edge [ source 1 target 2 ]
+  edge [ source 2 target 3 ]
+  edge [ source 3 target 3 ]
+]"""
+
+
+def links_of(file, **keys):
+    return carry({"topology": {"kind": "file", "file": file, **keys}, "link": FALLBACK}, []).links
+
+
+def saved(folder, name, text):
+    (folder / name).write_bytes(text.encode())
+    return folder / name
+
+
+def test_gml_with_undeclared_parallel_links_and_missing_coordinates(tmp_path):
+    file = saved(tmp_path, "zoo.gml", "\ufeff" + ZOO_GML.replace("\n", "\r\n"))
+    links = links_of(file)[["capacity_bps", "latency_s"]]
+    assert links.loc[("1", "0")].tolist() == pytest.approx([1.155e9, 27 * 111_195 / 2e8], rel=1e-5)
+    assert links.loc[("1", "2")].tolist() == [1e6, 1e-3]
+    assert links_of(file, attributes=False).capacity_bps.max() == 1e6
+    with pytest.raises(InputError, match="share a label"):
+        links_of(file, names="label")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b 5Mbps 2ms\nb c\n",
+        "\ufeffsource,target,capacity,latency\r\na, b, 5 Mbit/s, 2 ms\r\nb,c,,\r\n",
+        "# links\n\na\tb\t5e6\t0.002\nb c {}",
+        "a b {'latency': 0.002, 'capacity': 5e6}\nb c {'weight': 3}\n",
+        '"from","to","weight","latency","capacity"\n"a","b",1,"2 ms","5 Mbps"\n"b","c",7,,\n',
+    ],
+)
+def test_edge_lists_as_people_save_them(tmp_path, text):
+    links = links_of(saved(tmp_path, "links.txt", text)).query("medium == 'wired'")
+    assert links.capacity_bps.tolist() == [5e6, 5e6, 1e6, 1e6]
+    assert links.latency_s.tolist() == [0.002, 0.002, 0.001, 0.001]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "problem"),
+    [
+        ("a.txt", "a b\nc\n", "line 2"),
+        ("a.txt", "a b fast\n", "the link a-b: capacity.*bit rate"),
+        ("a.txt", "a b 0.5\n", "capacity 0.5, which would be in bit/s"),
+        ("a.txt", "a b {oops\n", "line 1"),
+        ("a.txt", "", "no links"),
+        ("a.graphml", "<graphml><graph>", "cannot read"),
+        ("a.graphml", "<html/>", "cannot read"),
+        ("a.gml", "graph [ node [", "cannot read"),
+    ],
+)
+def test_a_malformed_graph_file_is_refused(tmp_path, name, text, problem):
+    with pytest.raises(InputError, match=rf"network\.topology\.file: .*{problem}"):
+        links_of(saved(tmp_path, name, text))
+
+
+def test_a_networkx_graph_with_attributes():
+    graph = nx.path_graph(["x", "y", "z"])
+    graph.edges["x", "y"].update(capacity="8 Mbit/s", latency=0.05)
+    network = {"topology": graph, "link": FALLBACK}
+    assert carry(network, []).links.capacity_bps[[("x", "y"), ("y", "z")]].tolist() == [8e6, 1e6]
+    before = fingerprint(NetworkSettings.model_validate(network))
+    assert nx.diameter(graph) == 2
+    assert fingerprint(NetworkSettings.model_validate(network)) == before
+    graph.add_edge("x", "z")
+    assert fingerprint(NetworkSettings.model_validate(network)) != before
+
+
+def test_a_function_of_the_seed_with_positions_for_a_radio(tmp_path):
+    code = "import networkx as nx\ndef make(seed):\n    g = nx.path_graph(2)\n"
+    code += "    nx.set_node_attributes(g, {0: (0, 0), 1: (seed, 0)}, 'pos')\n    return g\n"
+    network = {"topology": f"{saved(tmp_path, 'shape.py', code)}:make", "radio": {}}
+    assert carry(network, [], seed=40).links.distance_m.max() == 40
+
+
+def test_topology_zoo(real_data):
+    def zoo(name, link=FALLBACK, **keys):
+        file = real_data / "topologies" / f"{name}.graphml"
+        return {"topology": {"kind": "file", "file": file, **keys}, "link": link}
+
+    with pytest.raises(InputError, match="no capacity"):
+        topology_of(zoo("Abilene", link=None))
+    links = carry(zoo("Abilene", names="label"), []).links
+    assert links.latency_s["New York", "Chicago"] == pytest.approx(1146e3 / 2e8, rel=0.01)
+    assert "parallel links" in topology_of(zoo("Heanet")).notes[0]
+    with pytest.raises(InputError, match="unreachable"):
+        topology_of(zoo("Nsfcnet"))
+    assert "left out" in topology_of(zoo("Nsfcnet", component="largest")).notes[0]
+    assert len(topology_of(zoo("Geant2012")).data_nodes) == 40
+    assert len(topology_of(zoo("Rnp", link=None)).data_nodes) == 31
