@@ -79,12 +79,13 @@ def is_dark(shade: str) -> bool:
 def learning_curves(results: "Results", cost: str, score: str) -> Chart:
     """A score against a cost: at each cost, the mean over seeds of the score that it had bought.
 
-    A run that has ended keeps its last score. One that broke off has none, and ends the line. A
-    scheme that spends nothing is one point at zero.
+    A line starts once every seed has been scored after spending something. A run that has ended
+    keeps its last score; one that broke off has none, and ends the line. A scheme that spends
+    nothing is one point at zero.
     """
     runs, others = entries(results), varying(results)
-    metrics = results.read("metrics", results.runs["run"], ["run", cost, score]).to_pandas()
-    metrics = metrics.dropna()
+    metrics = results.metrics[["run", cost, score]].dropna()
+    metrics = metrics[(metrics[cost] > 0) | (metrics.groupby("run")[cost].transform("max") == 0)]
     spent, scores = metrics[cost].to_numpy(float), metrics[score].to_numpy(float)
     rows_of = metrics.groupby("run").indices
     runs["line"] = runs.groupby([*others, "scheme"], dropna=False, sort=False).ngroup()
@@ -96,7 +97,7 @@ def learning_curves(results: "Results", cost: str, score: str) -> Chart:
         for entry, status, rows in zip(seeds.index, seeds["status"], traces, strict=True):
             values, after = np.full(len(grid), np.nan), None if status == "ok" else np.nan
             if len(rows):
-                values = np.interp(grid, spent[rows], scores[rows], right=after)
+                values = np.interp(grid, spent[rows], scores[rows], left=np.nan, right=after)
             samples.append(np.column_stack([np.full(len(grid), entry), grid, values]))
     entry, x, y = np.concatenate(samples).T
     frame = runs[["line", *results.seeds]].iloc[entry.astype(int)].assign(x=x, y=y)
@@ -123,6 +124,9 @@ def against_key(results: "Results", key: str, name: str) -> Chart:
         table["x"] = table[key].astype(float)
     else:
         table["x"], cases = pd.factorize(table[key], use_na_sentinel=False)
+        # Schemes stand side by side at each case, so that their intervals can be seen.
+        place = pd.factorize(table["scheme"])[0]
+        table["x"] += (place - place.max() / 2) * 0.5 / (place.max() + 1)
         categories = [results.keys[key].text(case) for case in cases]
     panels = []
     for point, rows in split(table, [other for other in varying(results) if other != key]):
@@ -135,7 +139,7 @@ def against_key(results: "Results", key: str, name: str) -> Chart:
         panels.append(Panel(describe(point, results.keys), lines))
     values = table["value"][table["value"] > 0]
     log_y = name not in SCORES and len(values) > 0 and bool(values.max() > 10 * values.min())
-    log_x = is_geometric(table["x"])
+    log_x = not categories and is_geometric(table["x"])
     return Chart(results.keys[key], QUANTITIES[name], log_x, log_y, panels, categories)
 
 
@@ -152,7 +156,7 @@ def remark(chart: Chart, lines: list[Line]) -> str:
 
 def _grid(spent: np.ndarray) -> np.ndarray:
     """The costs at which any seed was scored, thinned evenly on a log scale if they are many."""
-    grid = np.unique(spent[spent > 0]) if spent.any() else spent[:1]
+    grid = np.unique(spent)
     if len(grid) > _MOST_POINTS:
         grid = grid[np.unique(np.geomspace(1, len(grid), _MOST_POINTS).round().astype(int)) - 1]
     return grid

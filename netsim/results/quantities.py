@@ -24,6 +24,11 @@ class Quantity:
     exact: bool = False
     """Whether values need more than three figures to be told apart."""
 
+    @property
+    def axis_label(self) -> str:
+        said = self.unit in (None, "%") or f"{self.unit}s" in self.label.split()
+        return self.label if said else f"{self.label} ({self.unit})"
+
     def text(self, value: Any) -> str:
         if pd.isna(value):
             return "-"

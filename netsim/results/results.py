@@ -90,10 +90,10 @@ class Results:
     def has_target(self) -> bool:
         return bool(self.runs["target_value"].notna().any())
 
-    @property
+    @cached_property
     def score(self) -> str | None:
         """The score that the target is set on, or else the task's usual one."""
-        for name in [*self.runs["target_metric"].dropna(), "accuracy", "rmse"]:
+        for name in [*self.runs["target_metric"].dropna().unique(), "accuracy", "rmse"]:
             if self.runs[name].notna().any():
                 return name
         return None

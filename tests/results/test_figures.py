@@ -23,8 +23,8 @@ def test_a_curve_is_the_mean_score_at_each_time_and_keeps_runs_that_stopped(tmp_
     runs = [learning("fl", 1, 0, (0.0, 0.8)), learning("fl", 2, 1, (0.0, 0.4, 0.9))]
     results = write(tmp_path, runs, {"seed": None})
     curve = results.plot().axes[0].lines[0]
-    assert curve.get_xdata().tolist() == [1, 2, 4]
-    assert curve.get_ydata() == pytest.approx([(0.8 + 0.2) / 2, (0.8 + 0.4) / 2, (0.8 + 0.9) / 2])
+    assert curve.get_xdata().tolist() == [2, 4]
+    assert curve.get_ydata() == pytest.approx([(0.8 + 0.4) / 2, (0.8 + 0.9) / 2])
 
 
 def test_a_curve_ends_where_one_seed_diverged(tmp_path):
@@ -55,14 +55,14 @@ def test_the_winner_map_colours_cells_by_winner_and_marks_crossovers(tmp_path):
 
 
 def test_the_network_shows_each_links_busy_share(tmp_path):
-    arrows = write(tmp_path, [federated_round()]).plot_network().axes[0].collections[0]
+    arrows = write(tmp_path, [federated_round()]).plot_network().axes[0].collections[1]
     assert sorted(arrows.get_array()) == [0.1, 0.1, 0.1, 0.55]
 
 
 def test_the_timeline_has_each_nodes_stretches_and_the_critical_path(tmp_path):
     axes = write(tmp_path, [federated_round()]).plot_timeline().axes[0]
     assert [label.get_text() for label in axes.get_yticklabels()] == ["hub", "1", "2"]
-    *lanes, path = axes.collections
+    *lanes, _, path = axes.collections
     bars = {tuple(bar.get_extents().intervalx) for lane in lanes for bar in lane.get_paths()}
     assert {(1, 5), (2, 3), (9, 10), (3, 9)} <= bars
     assert [tuple(step[-1]) for step in path.get_segments()] == [(2, 2), (3, 2), (9, 0), (10, 0)]

@@ -42,12 +42,14 @@ def plot(results: Results, x: str | None, y: str | None) -> Figure:
     panels = figure.panels(count, columns, sharex=x not in COSTS, sharey=True)
     styles = charts.style_of(results)
     for axes, panel in zip(panels, chart.panels, strict=True):
+        axes.set_ymargin(0.1)
         axes.set_title(fill(panel.title, 48 if columns < 3 else 34))
         axes.set(
             xscale="log" if chart.log_x else "linear", yscale="log" if chart.log_y else "linear"
         )
         for line in panel.lines:
-            draw(axes, line, _look(styles[line.scheme]))
+            joined = {"linestyle": ""} if chart.categories else {}
+            draw(axes, line, _look(styles[line.scheme]) | joined)
         if panel.target is not None:
             axes.axhline(panel.target, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
     # The means set the limits. Two seeds can give an interval that would flatten every line.
@@ -94,7 +96,7 @@ def _label(axes: Axes, chart: Chart) -> None:
     label_axis(axes.yaxis, chart.y, ticks=6)
     if chart.categories:
         axes.set_xticks(range(len(chart.categories)), chart.categories)
-        axes.set_xlabel(chart.x.label)
+        axes.set(xlabel=chart.x.label, xlim=(-0.5, len(chart.categories) - 0.5))
     else:
         label_axis(axes.xaxis, chart.x)
     axes.xaxis.label.set_visible(axes.xaxis.get_tick_params()["labelbottom"])

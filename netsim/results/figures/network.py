@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
@@ -39,6 +40,9 @@ def plot(results: Results, run: str | None) -> Figure:
     links = links.sort_values("load")
     start, end = (at.loc[links[side]].to_numpy() for side in ("src", "dst"))
     size = float(np.ptp(at.to_numpy(), axis=0).max()) or 1.0
+    axes.add_collection(
+        LineCollection(list(np.stack([start, end], 1)), color="0.85", linewidth=0.5, zorder=0)
+    )
     length = np.linalg.norm(end - start, axis=1, keepdims=True)
     along = np.divide(end - start, length, out=np.zeros_like(start), where=length > 0)
     # Each direction keeps to its own right, and stops short of the nodes.
@@ -48,7 +52,7 @@ def plot(results: Results, run: str | None) -> Figure:
         *tail.T,
         *(along * (length - 2 * clear)).T,
         links["load"].where(links["load"] > 0),
-        cmap=_SHADES.with_extremes(bad="0.88"),
+        cmap=_SHADES,
         norm=Normalize(0, links["load"].max() or 1),
         angles="xy",
         scale_units="xy",
@@ -62,12 +66,14 @@ def plot(results: Results, run: str | None) -> Figure:
     for node, (x, y) in at.iterrows() if few else ():
         axes.text(x, y, node, ha="center", va="center", fontsize=6)
     axes.set_aspect("equal", adjustable="datalim")
-    axes.margins(0.08)
+    axes.margins(0.12)
     axes.set_title(
         results.title(row) + "\n(the grey node hosts the hub)" * bool(free.any()), wrap=True
     )
-    if placed:
+    # Positions mean something only to a radio.
+    if placed and links["medium"].isin(["cell", "d2d"]).any():
         axes.set(xlabel="x (m)", ylabel="y (m)")
+        axes.locator_params(nbins=5)
     else:
         axes.set_axis_off()
     bar = figure.colorbar(arrows, shrink=0.85)

@@ -96,11 +96,10 @@ def label_axis(axis: Axis, quantity: Quantity, ticks: int = 5) -> None:
         axis.set_minor_formatter(NullFormatter())
     else:
         axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
+    axis.set_label_text(quantity.axis_label)
     if quantity.unit in (None, "%"):
-        axis.set_label_text(quantity.label)
         scale, sign = (100, "%") if quantity.unit else (1, "")
         axis.set_major_formatter(lambda value, _: f"{scale * value:.6g}{sign}")
     else:
-        axis.set_label_text(f"{quantity.label} ({quantity.unit})")
         plain = quantity.unit in ("s", "dB") and 1e-3 <= max(abs(low), abs(high)) < 1e6
         axis.set_major_formatter("{x:g}" if plain else EngFormatter(sep=""))

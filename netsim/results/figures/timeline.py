@@ -59,6 +59,8 @@ def plot(results: Results, run: str | None, start_s: float, end_s: float | None)
                 color=_LANES[activity],
                 linewidth=0.2,
             )
+    if len(level) <= _MOST_LABELS:
+        axes.hlines(np.arange(1, len(level)) - 0.5, start_s, end_s, color="0.85", linewidth=0.5)
     handles: list[Any] = [Patch(color=shade) for shade in _LANES.values()]
     labels = list(_LANES)
     if 0 < len(path) <= _MOST_STEPS:

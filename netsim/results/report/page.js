@@ -11,12 +11,19 @@ const CONFIG = {
 const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
 const chosen = (id) => document.getElementById(id).selectedIndex;
 
-function axis({ label, unit, log }) {
+// The least and the greatest of the values that an axis can show, on its scale.
+function extent({ log }, values) {
+  const shown = values.filter((v) => v !== null).map(log ? Math.log10 : Number).filter(Number.isFinite);
+  return [Math.min(...shown), Math.max(...shown)];
+}
+
+function axis({ label, unit, log }, [low, high]) {
   const measured = unit && unit !== "%";
   const formats = unit === "%" ? ["~%", ".1%"] : measured && unit !== "s" ? ["~s", ".3~s"] : ["~g", ".3~r"];
   return {
-    title: { text: plain(measured ? `${label} (${unit})` : label) },
+    title: { text: plain(label) },
     type: log ? "log" : "linear",
+    ...(log && { dtick: high - low > 2.5 ? 1 : "D2" }),
     tickformat: formats[0],
     hoverformat: formats[1],
     gridcolor: "#eee",
@@ -34,7 +41,8 @@ function traces(line, chart, isCurve) {
     const across = { xaxis: "x2", x: [0, 1], y: [level, level], hoverinfo: "y+name" };
     return [{ ...own, ...across, mode: "lines", line: { color, width: 1.5, dash: "dash" } }];
   }
-  const mean = { ...own, x: line.x, y: line.y, mode: isCurve && line.x.length > 1 ? "lines" : "lines+markers" };
+  const mode = chart.categories || line.x.length < 2 ? "markers" : isCurve ? "lines" : "lines+markers";
+  const mean = { ...own, x: line.x, y: line.y, mode };
   if (isCurve) {
     const edge = (sign) => line.y.map((y, i) => y + sign * line.half[i]);
     const outline = { x: [...line.x, ...[...line.x].reverse()], y: [...edge(1), ...edge(-1).reverse()] };
@@ -49,27 +57,22 @@ function traces(line, chart, isCurve) {
   ];
 }
 
-// The means set the range. Two seeds can give an interval that would flatten every line.
-function range(chart, panel) {
-  const scale = chart.y.log ? Math.log10 : (y) => y;
-  const values = panel.lines.flatMap((line) => [...line.y, ...line.floors.map((floor) => floor[1])]);
-  const shown = [...values, panel.target].filter((y) => y !== null).map(scale).filter(Number.isFinite);
-  const low = Math.min(...shown), high = Math.max(...shown);
-  return high > low ? { range: [low - 0.08 * (high - low), high + 0.08 * (high - low)] } : {};
-}
-
 function draw(id, chart, number) {
   const panel = chart.panels[number];
   const names = chart.categories;
   const cases = names && { tickvals: [...names.keys()], ticktext: names.map(plain) };
   const target = { type: "line", xref: "paper", x0: 0, x1: 1, y0: panel.target, y1: panel.target };
+  const floors = panel.lines.flatMap((line) => line.floors.map((floor) => floor[1]));
+  const [low, high] = extent(chart.y, [...panel.lines.flatMap((line) => line.y), ...floors, panel.target]);
+  // The means set the range. Two seeds can give an interval that would flatten every line.
+  const range = high > low && { range: [low - 0.08 * (high - low), high + 0.08 * (high - low)] };
   const layout = {
     title: { text: plain(panel.title), font: { size: 13 }, x: 0 },
     font: { family: "system-ui, sans-serif" },
     margin: { t: 32, r: 10, b: 45, l: 60 },
-    xaxis: { ...axis(chart.x), ...cases },
+    xaxis: { ...axis(chart.x, extent(chart.x, panel.lines.flatMap((line) => line.x))), ...cases },
     xaxis2: { overlaying: "x", range: [0, 1], visible: false, fixedrange: true },
-    yaxis: { ...axis(chart.y), ...range(chart, panel) },
+    yaxis: { ...axis(chart.y, [low, high]), ...range },
     shapes: panel.target === null ? [] : [{ ...target, line: { color: "#555", width: 1, dash: "dot" } }],
     showlegend: true,
     hoverlabel: { namelength: -1 },

@@ -113,8 +113,8 @@ def _chart(chart: charts.Chart) -> dict[str, Any]:
         return {"scheme": line.scheme, "note": note, "floors": line.floors, **numbers}
 
     return {
-        "x": {"label": chart.x.label, "unit": chart.x.unit, "log": chart.log_x},
-        "y": {"label": chart.y.label, "unit": chart.y.unit, "log": chart.log_y},
+        "x": {"label": chart.x.axis_label, "unit": chart.x.unit, "log": chart.log_x},
+        "y": {"label": chart.y.axis_label, "unit": chart.y.unit, "log": chart.log_y},
         "categories": chart.categories,
         "panels": [
             {"title": panel.title, "target": panel.target, "lines": list(map(line, panel.lines))}

@@ -1,0 +1,23 @@
+# Which scheme reaches 90% on digits soonest, at each link capacity and on each topology?
+data:
+  source: digits
+  views: {kind: noisy, std: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9]}
+model: {kind: mlp, hidden: [64], latent: 16, decoder_hidden: [32]}
+train: {optimizer: adam, batch_size: 32, rounds: 12}
+scoring: {every_steps: 8}    # INL and SL reach the target in about two rounds
+target: {metric: accuracy, value: 0.9}
+devices: {speed: 1 GFLOP/s}
+network:
+  link: {latency: 1 ms}
+schemes: [inl, fl, sl, ce-gatta, local, raw]
+tune:
+  train.lr: [1e-3, 3e-3, 1e-2, 3e-2, 1e-1]
+  with: {train.rounds: 5}
+sweep:
+  network.link.capacity: {from: 100 kbps, to: 1 Gbps, points: 9, scale: log}
+  network.topology:
+    star: {kind: star, nodes: 6}
+    complete: {kind: complete, nodes: 6}
+    ring: {kind: ring, nodes: 6}
+    line: {kind: line, nodes: 6}
+  seed: {from: 0, to: 9}
