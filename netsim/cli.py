@@ -90,7 +90,7 @@ def run(
 def check(
     scenario: Scenario, out: Out = None, overrides: Overrides = None, shard: Shard = None
 ) -> None:
-    """Validate a scenario, and say how many trainings and replays it needs."""
+    """Validate a scenario, and count the trainings and replays it needs."""
     from netsim.study.study import Study
 
     print("\n".join(Study(scenario, out, overrides or (), shard).summary()))

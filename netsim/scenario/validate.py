@@ -119,4 +119,5 @@ def _units(annotations: Any) -> Iterator[str]:
     for annotation in annotations:
         if isinstance(annotation, Quantity):
             yield {"bps": "bit/s", "FLOPS": "FLOP/s"}.get(annotation.unit, annotation.unit)
-        yield from _units(get_args(annotation))
+        typed_as = getattr(annotation, "json_schema_input_type", None)
+        yield from _units([*get_args(annotation), *get_args(typed_as)])

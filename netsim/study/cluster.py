@@ -41,10 +41,12 @@ class DaskWorkers(Workers):
         try:
             import dask.config
             from distributed import Client
+            from distributed.comm import resolve_address
         except ImportError:
             message = 'needs Dask; install it with: pip install "dask[distributed]"'
             raise InputError(message, place="--scheduler") from None
         try:
+            resolve_address(address)  # a client made from a bad address hangs when it is freed
             self._client = Client(address, timeout=_CONNECT_S, set_as_default=False)
         except (OSError, ValueError) as error:
             message = f"found no Dask scheduler at {address}: {error}"

@@ -50,6 +50,7 @@ def read(out, table):
 
 
 def assert_same_tables(out, expected):
+    assert set(read(expected, "runs")["status"]) == {"ok"}
     for table in TABLES:
         frames = (read(f, table).drop(columns="host_s", errors="ignore") for f in (out, expected))
         pd.testing.assert_frame_equal(*frames, check_exact=True, obj=table)

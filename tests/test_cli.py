@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import pytest
+
+from netsim.cli import main
+from netsim.study.trial import Trial
+from tests.study.studies import LEARNING, TRAFFIC, read, snapshot, write
+
+
+@pytest.fixture
+def netsim(tmp_path, monkeypatch, capsys):
+    """Runs the command in `tmp_path`, and gives its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments):
+        monkeypatch.setattr(sys, "argv", ["netsim", *arguments])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_run_prints_the_comparison_and_the_other_commands_read_its_folder(tmp_path, netsim):
+    write(tmp_path, TRAFFIC)
+    status, output, _ = netsim("run", "s.yaml", "--set", "network.link.latency=250 ms")
+    assert (status, "1.25 s" in output) == (0, True)
+    name = read(tmp_path / "out/s", "runs")["run"][0]
+    assert netsim("explain", "out/s", name[:6], "--perfetto", "t.json")[0] == 0
+    assert netsim("report", "out/s")[0] == 0
+    assert (tmp_path / "t.json").exists()
+    assert (tmp_path / "out/s/report.html").exists()
+
+
+def test_check_counts_the_work_and_writes_nothing(tmp_path, netsim):
+    write(tmp_path, LEARNING + "sweep: {network.link.capacity: [1 Mbps, 2 Mbps], seed: [0, 1]}")
+    before = snapshot(tmp_path)
+    assert netsim("check", "s.yaml")[:2] == (0, "s, 8 runs: 4 trainings, 8 replays, 0 cached\n")
+    coupled = netsim("check", "s.yaml", "--set", "mode=coupled")[1]
+    assert "inl runs coupled: " in coupled
+    assert "0 trainings, 0 replays, 8 coupled runs" in coupled
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--set", "network.link.capacity=10 mbps"], "write 'M' for a million"),
+        (["--set", "sweep.network.link.latency=[1 ms, 1 MB]"], "expected a time"),
+        (["--workers", "0"], "--workers: found 0"),
+        (["--shard", "5/4"], "--shard: found '5/4'"),
+        (["--out", "s.yaml"], "is not a folder"),
+    ],
+)
+def test_bad_input_exits_2_and_leaves_the_folder_as_it_was(tmp_path, netsim, options, message):
+    write(tmp_path, TRAFFIC)
+    netsim("run", "s.yaml")
+    before = snapshot(tmp_path)
+    status, _, errors = netsim("run", "s.yaml", *options)
+    assert (status, message in errors) == (2, True)
+    assert snapshot(tmp_path) == before
+
+
+def test_a_failed_run_exits_1_and_its_error_stays_text(tmp_path, netsim, monkeypatch):
+    def breaks(*_):
+        raise KeyError("[bold]")
+
+    monkeypatch.setattr(Trial, "simulate", breaks)
+    status, _, errors = netsim("run", str(write(tmp_path, TRAFFIC)))
+    assert (status, "Failed: traffic: KeyError: '[bold]'" in errors) == (1, True)
+
+
+def test_init_lists_and_copies(netsim):
+    assert netsim("init")[1].count("quickstart ") == 1
+    assert netsim("init", "quickstart")[0] == 0
+    assert netsim("check", "quickstart.yaml")[0] == 0
+    assert netsim("init", "quikstart")[0] == 2
+
+
+def test_help_and_check_load_no_slow_library(tmp_path):
+    program = """
+import sys, netsim, netsim.cli
+print(sorted({"pandas", "pydantic", "numpy"} & sys.modules.keys()))
+netsim.cli.check(sys.argv[1])
+print(sorted({"torch", "numba"} & sys.modules.keys()))
+"""
+    command = [sys.executable, "-c", program, write(tmp_path, LEARNING)]
+    lines = subprocess.check_output(command, cwd=tmp_path, text=True).splitlines()
+    assert (lines[0], lines[-1]) == ("[]", "[]")
