@@ -1,24 +1,27 @@
 """Runs agents and the real network together, for schemes that can see time."""
 
-import asyncio
 import math
-from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 import simpy
 
+from netsim.agents.devices import Devices
 from netsim.agents.ledger import Ledger
-from netsim.agents.node import Message, Node
+from netsim.agents.mail import Message
+from netsim.agents.node import Node
 from netsim.agents.observer import Observer
-from netsim.agents.settings import Devices, busy_s
+from netsim.agents.processors import Processors
+from netsim.agents.settings import Event
 from netsim.agents.team import Team
 from netsim.agents.wire import Wire
 from netsim.agents.world import Work, World
 from netsim.kernel import Clock, Loop, Turn
-from netsim.learning.payload import Encoded
+from netsim.learning.payload import Encoded, erase
 from netsim.network import engine
 from netsim.trace.writer import TraceWriter
 
@@ -29,62 +32,100 @@ class Coupled(World):
     """If `runs_dry`, what is under way at the last round's end may finish; else it is cut off."""
 
     def __init__(
-        self, wire: Wire, devices: Devices, observer: Observer, writer: TraceWriter, runs_dry: bool
+        self,
+        wire: Wire,
+        devices: Devices,
+        observer: Observer,
+        writer: TraceWriter,
+        events: Sequence[Event] = (),
+        runs_dry: bool = False,
     ) -> None:
         super().__init__(Loop(Clock()), wire.nodes, observer)
         self.ledger = Ledger(writer, wire.nodes, self.kinds, devices)
-        self._wire, self._devices, self._runs_dry = wire, devices, runs_dry
-        self._processors: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self.devices, self.network, self.erases = devices, wire.network, wire.erases
+        self.repairs = 0
+        """How often something has come back up since a message was first given up on."""
+        self._wire, self._writer, self._runs_dry = wire, writer, runs_dry
+        self._processors = Processors(self.loop, devices, self._battery_left_j, self._run_flat)
         self._tags = count()
         self._outbox: list[tuple[int, int, int, int, bool]] = []
         self._in_flight: dict[int, tuple[Node, Message]] = {}
         self._labels: dict[int, tuple[float, int]] = {}
-        self._just_computed: list[tuple[Any, ...]] = []
         self._computed: list[tuple[Any, ...]] = []
-        self._listening: set[str] = set()
+        self._notes: dict[str, list[dict[str, Any]]] = {}
+        self._due: list[Event] = []
+        self._flat: set[str] = set()
+        self._has_batteries = bool(np.isfinite(devices.battery).any())
+        self._given_up, self._last_end_s = 0, 0.0
+        for event in sorted(events, key=lambda event: event.at):
+            self.loop.call_at(event.at, self._due.append, event)
 
     def run(self, team: Team, until_s: float = math.inf) -> None:
-        self._listening = set(team.agents) if team.judge else set()
+        self._team = team
         self.loop.clock.process(self._drive())
         if not self.observer.finished:
             self.run_team(team, until_s)
+        now_s = self.loop.clock.now
         self._hand_over()
-        self._write(*self._wire.close(self.loop.clock.now))
         if not team.judge:
-            self.ledger.checkpoint(1.0, -1, self.loop.clock.now)
+            self.ledger.checkpoint(1.0, -1, now_s if now_s == until_s else self._last_end_s)
+        self._write(*self._wire.close(now_s))
+
+    def is_up(self, node: str) -> bool:
+        return self._processors.is_up(self.nodes[node].index)
+
+    def reaches(self, src: str, dst: str) -> bool:
+        return bool(self.network.reaches(self.nodes[src].index, self.nodes[dst].index))
+
+    def rate_bps(self, src: str, dst: str) -> float:
+        """The rate of the route's slowest link right now, were it not shared."""
+        ends = self.nodes[src].index, self.nodes[dst].index
+        return float(self.network.route_rate_bps(*ends, self.loop.clock.now))
+
+    def over_the_air(self, hub: Node, senders: Sequence[str], values: int, threshold: float) -> Any:
+        """Let `senders` each send `values` analog values at once, and charge the energy."""
+        indices = [self.nodes[name].index for name in senders]
+        sum_ = self.network.over_the_air(indices, values, threshold, self.loop.clock.now)
+        self.ledger.spend(hub.progress, float(np.sum(sum_.energy_j)))
+        return sum_
+
+    def note(self, table: str, **row: Any) -> None:
+        """Add a row to a trace table."""
+        self._notes.setdefault(table, []).append(row)
 
     def post(self, node: Node, peer: Node, payload: Encoded, kind: str, copy: bool) -> None:
         tag = next(self._tags)
         self._outbox.append((node.index, peer.index, payload.bits, tag, copy))
         self._labels[tag] = (node.progress, self.kind_code(kind))
-        if peer.name in self._listening:
-            self._in_flight[tag] = (
-                peer,
-                Message(node.name, kind, payload.value, node.progress, tag),
+        if self._team.reads_mail:
+            message = Message(
+                node.name, kind, payload.value, payload.bits, node.progress, node.step, tag
             )
+            self._in_flight[tag] = (peer, message)
 
     async def compute(self, node: Node, flops: int, steps: int, kind: str, work: Work) -> Any:
-        clock, progress, at = self.loop.clock, node.progress, node.index
-        duration_s = busy_s(flops, steps, self._devices.speed[at], self._devices.step_overhead[at])
-        async with self._processors[at]:
-            result = await self.do(work, flops / max(steps, 1)) if work else None
-            start_s, end_s = clock.now, clock.now + float(duration_s)
-            try:
-                await node.sleep_until(end_s)
-            finally:
-                if clock.now < end_s:  # cut off: what was done so far still cost energy
-                    flops = int(flops * (clock.now - start_s) / duration_s)
-                row = (progress, at, self.kind_code(kind), flops, start_s, clock.now)
-                self._just_computed.append(row)
-        return result
+        start = partial(self.do, work, flops / max(steps, 1)) if work else None
+        return await self._processors.run(node, flops, steps, self.kind_code(kind), start)
 
     def checkpoint(self, node: Node, state: Any) -> None:
-        observer = self.observer
-        if observer.wants(node.progress):
+        if self.observer.wants(node.progress):
             self.ledger.checkpoint(node.progress, node.index, self.loop.clock.now)
-            observer.hand_in(node.name, node.progress, state)
-            if observer.finished and not (self._runs_dry and observer.final == observer.rounds):
-                self.loop.halt()
+            self.observer.hand_in(node.name, node.progress, state)
+            self._halt_if_finished()
+
+    def _halt_if_finished(self) -> None:
+        observer = self.observer
+        if observer.finished and not (self._runs_dry and observer.final == observer.rounds):
+            self.loop.halt()
+
+    def who_waits(self) -> str:
+        down = [name for name in self.nodes if not self.is_up(name)]
+        said = super().who_waits() + (f". Down: {', '.join(down[:10])}" if down else "")
+        if self._given_up:
+            said += f". The network gave up on {self._given_up} messages that found no route"
+        if down or self._given_up:
+            said += ". A scheme goes on without a peer only if it has a `wait` or a `deadline`"
+        return said
 
     def _drive(self) -> Generator[simpy.Event, None, None]:
         """The one SimPy process that moves all links: up to the next delivery or other event."""
@@ -93,11 +134,11 @@ class Coupled(World):
             yield clock.at(clock.now, Turn.NETWORK)
             try:
                 self._hand_over()
+                self._change_states()
                 if engine.wants_drain(state) or len(self._computed) > _ROWS_HELD:
                     self._write(*self._wire.drain())
                     seen = 0
-                limit_s = min(clock.peek(), self.loop.until_s)
-                next_s = engine.advance(state, limit_s)
+                next_s = engine.advance(state, min(clock.peek(), self.loop.until_s))
             except Exception as error:
                 self.loop.fail(error)
                 return
@@ -105,19 +146,67 @@ class Coupled(World):
             if next_s == math.inf or (next_s == clock.now == self.loop.until_s and not ended):
                 return
             yield clock.at(next_s)
-            for index in ended:
-                peer, message = self._in_flight.pop(engine.ended_tag(state, index), (None, None))
-                if peer and message and engine.ended_whole(state, index):
-                    peer.deliver(message)
+            for place in ended:
+                self._arrive(place)
+
+    def _arrive(self, place: int) -> None:
+        state, self._last_end_s = self._wire.state, self.loop.clock.now
+        peer, message = self._in_flight.pop(engine.ended_tag(state, place), (None, None))
+        if not (peer and message):
+            return
+        if engine.ended_whole(state, place):
+            peer.deliver(message)
+        elif self.erases and self._team.judge and self.reaches(message.src, peer.name):
+            starts = self.network.lost_packets(place) * self.network.packet_bits
+            lost = np.column_stack([starts, starts + self.network.packet_bits])
+            peer.deliver(replace(message, value=erase(message.value, lost), whole=False))
+        else:
+            self._given_up += 1
 
     def _hand_over(self) -> None:
         """Pass on what the agents did at this instant, in node order, as a replay would."""
         now_s, state = self.loop.clock.now, self._wire.state
         for sent in sorted(self._outbox, key=lambda sent: sent[0]):
             engine.submit(state, now_s, *sent)
-        self._computed += sorted(self._just_computed, key=lambda row: row[1])
         self._outbox.clear()
-        self._just_computed.clear()
+        self._computed += self._processors.take_stretches()
+
+    def _battery_left_j(self) -> np.ndarray:
+        sending_j = self.network.node_energy_j(self.loop.clock.now)
+        return self.devices.battery - self._processors.energy_j - sending_j
+
+    def _run_flat(self, index: int) -> None:
+        if (name := self._wire.nodes[index]) not in self._flat:
+            self._flat.add(name)
+            self._due.append(Event(at=self.loop.clock.now, node=name, state="down"))
+
+    def _change_states(self) -> None:
+        now_s = self.loop.clock.now
+        for index in np.flatnonzero(self._battery_left_j() <= 0) if self._has_batteries else ():
+            self._run_flat(index)
+        if not self._due:
+            return
+        for event in self._due:
+            up = event.state == "up"
+            if event.link:
+                a, b = (self.nodes[end].index for end in event.link)
+                self.network.set_link_up(a, b, up, now_s)
+            elif event.node and not (up and event.node in self._flat):
+                index = self.nodes[event.node].index
+                self.network.set_node_up(index, up, now_s)
+                self._processors.set_up(index, up)
+                for progress in self.observer.set_up(event.node, up):
+                    self.ledger.checkpoint(progress, index, now_s)
+            else:
+                continue
+            self.repairs += up and self._given_up > 0
+            a, b = event.link or (event.node, None)
+            cause = "battery" if event.node in self._flat else "event"
+            self.note("outages", time_s=now_s, node=a, peer=b, state=event.state, cause=cause)
+        self._due.clear()
+        self._halt_if_finished()
+        for node in self.nodes.values():
+            node.wake()
 
     def _write(self, tags: np.ndarray, ended: dict[str, Any]) -> None:
         if labels := [self._labels.pop(tag) for tag in tags.tolist()]:
@@ -125,3 +214,6 @@ class Coupled(World):
         if self._computed:
             self.ledger.computing(*map(np.array, zip(*self._computed, strict=True)))
             self._computed.clear()
+        for table, rows in self._notes.items():
+            self._writer.write_rows(table, rows)
+        self._notes.clear()

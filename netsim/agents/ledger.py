@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from netsim.agents.settings import Devices
+from netsim.agents.devices import Devices
 from netsim.trace.writer import TraceWriter, named
 
 _COSTS = ("payload_bits", "wire_bits", "message_energy_j", "compute_energy_j")
@@ -64,10 +64,14 @@ class Ledger:
         self._writer.write("compute", columns)
         self._add(progress, {"compute_energy_j": energy_j})
 
+    def spend(self, progress: float, energy_j: float) -> None:
+        """Count radio energy that belongs to no message."""
+        self._add(np.array([progress]), {"message_energy_j": np.array([energy_j])})
+
     def checkpoint(self, progress: float, node: int, time_s: float) -> None:
         """Checkpoints come in order of time."""
-        count, *last = self._checkpoints.get(progress, (0, 0.0, -1))
-        self._checkpoints[progress] = (count + 1, *max(tuple(last), (time_s, node)))
+        count, last_s, last_node = self._checkpoints.get(progress, (0, 0.0, -1))
+        self._checkpoints[progress] = (count + 1, *max((last_s, last_node), (time_s, node)))
 
     def last_whole_checkpoint(self, holders: int) -> float:
         whole = (

@@ -1,45 +1,25 @@
 """A node as its agent sees it."""
 
 import asyncio
-import math
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from netsim.agents.mail import Mailbox, Message, round_of
 from netsim.errors import SimulationError
 from netsim.learning.payload import freeze
 
 if TYPE_CHECKING:
+    from netsim.agents.coupled import Coupled
     from netsim.agents.world import World
     from netsim.learning import Batches, Learner
 
 Result = TypeVar("Result")
 
 
-def round_of(progress: float) -> int:
-    return max(1, math.ceil(progress))
-
-
 class RunOver(BaseException):
     """Ends an agent that begins work beyond the run's last scoring."""
-
-
-@dataclass(frozen=True, slots=True)
-class Message:
-    src: str
-    kind: str
-    value: Any
-    """Shared by all its receivers: copy it before changing it."""
-    progress: float
-    """The sender's progress, which stands in the header."""
-    tag: int
-
-    @property
-    def round(self) -> int:
-        return round_of(self.progress)
 
 
 class Node:
@@ -49,20 +29,25 @@ class Node:
         self.name, self.index, self._world = name, index, world
         self.progress = 0.0
         """The rounds that will be done at the scoring which the node now works towards."""
-        self.waiting_for: str | None = None
+        self.step = 0
+        """A counter that the agent may raise. Messages sent at a lower one are too late for it."""
         self._follows = True
-        self._mail: defaultdict[str, deque[tuple[int, Message]]] = defaultdict(deque)
-        self._arrivals = count()
-        self._waiters: list[tuple[str | None, asyncio.Future[None]]] = []
+        self._mail = Mailbox()
+        self._waiters: list[tuple[str, asyncio.Future[None]]] = []
 
     @property
     def round(self) -> int:
         return round_of(self.progress)
 
+    @property
+    def gets_erasures(self) -> bool:
+        """Whether a message can arrive with parts missing."""
+        return self._world.erases
+
     def begin(self, round: int, share: float = 1.0) -> None:
         """Count what follows towards `round`, or towards the scoring at that `share` of it.
 
-        A node that never calls this is in the round of the last message that it received.
+        A node that never calls this takes the round and step of each message that it receives.
         """
         self.progress, self._follows = round - 1 + share, False
         if self.progress > self._world.observer.final:
@@ -79,32 +64,55 @@ class Node:
         peers = [to] if isinstance(to, str) else to
         self._world.send(self, [self._peer(peer) for peer in peers], freeze(payload), kind)
 
-    async def recv(self, peer: str) -> Any:
-        """The next payload from `peer`."""
-        return (await self.next_message(peer)).value
+    async def recv(self, peer: str, fill: Any = 0.0) -> Any:
+        """The next payload from `peer`, with `fill` for whatever a datagram lost."""
+        return (await self.next_message(peer)).filled(fill)
 
-    async def next_message(self, peer: str | None = None) -> Message:
-        """The next message from `peer`, or from anyone. Cancelling the wait loses nothing."""
-        if peer is None:
-            self._world.loop.need_time("take a message from whoever sends first")
-        else:
+    async def next_message(
+        self, peer: str | None = None, kind: str | None = None, *, newest: bool = False
+    ) -> Message:
+        """The next message from `peer`, or from anyone. Cancelling the wait loses nothing.
+
+        With `newest`, those that a later one has already overtaken are passed over.
+        """
+        if peer is None or newest:
+            self._world.loop.need_time("take whichever message has come")
+        if peer is not None:
             self._peer(peer)
-        while (src := self._sender(peer)) is None:
-            waiter = (peer, self._world.loop.create_future())
-            self._waiters.append(waiter)
-            self.waiting_for = peer or "anyone"
-            try:
-                await waiter[1]
-            finally:
-                self._waiters.remove(waiter)
-                self.waiting_for = None
-        _, message = self._mail[src].popleft()
-        if not self._mail[src]:
-            del self._mail[src]
-        if self._follows:
-            self.progress = message.progress
-        self._world.received(self, message)
+        while not (message := self._take(peer, kind, newest)):
+            await self._wait(f"a message from {peer or 'anyone'}")
         return message
+
+    async def collect(
+        self,
+        peers: Sequence[str],
+        wait_s: float | None,
+        kind: str | None = None,
+        *,
+        after_first: bool = False,
+    ) -> dict[str, Message]:
+        """A message from each of `peers`; with `wait_s`, the newest of each that comes in time.
+
+        The wait starts now or, `after_first`, when one has come. That first one might have been
+        lost, so a network that recovers from losing messages ends the wait for it.
+        """
+        if wait_s is None:
+            return {peer: await self.next_message(peer, kind) for peer in peers}
+
+        def missing() -> list[str]:
+            return [peer for peer in peers if not self._mail.find(peer, kind, self.step)]
+
+        repairs = self.live.repairs
+        while after_first and len(missing()) == len(peers) > 0:
+            if self.live.repairs > repairs:
+                return {}
+            await self._wait(f"a message from {' or '.join(peers[:5])}")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(wait_s):
+                for peer in peers:
+                    while not self._mail.find(peer, kind, self.step):
+                        await self._wait(f"a message from {peer}")
+        return {peer: message for peer in peers if (message := self._take(peer, kind, True))}
 
     @overload
     async def compute(
@@ -134,29 +142,79 @@ class Node:
         """Show the judge this node's part of the model, which must not change afterwards."""
         self._world.checkpoint(self, state)
 
+    # What follows can see time, and so is refused to a timing-blind scheme.
+
+    @property
+    def live(self) -> "Coupled":
+        """The running network: who can be reached, and at what rate."""
+        self._world.loop.need_time("look at the network")
+        return self._world  # type: ignore[return-value]
+
     @property
     def now_s(self) -> float:
         return self._world.loop.time()
 
+    async def until(self, condition: Callable[[], Any], what: str) -> None:
+        """Wait for a `condition` that a message, or a node or link going up or down, can meet."""
+        self._world.loop.need_time("wait for a condition")
+        while not condition():
+            await self._wait(what)
+
     async def sleep_until(self, time_s: float) -> None:
         if time_s > self.now_s:
             woken = self._world.loop.create_future()
-            self._world.loop.call_at(time_s, lambda: woken.done() or woken.set_result(None))
+            self._world.loop.call_at(time_s, release, woken)
             await woken
 
-    def deliver(self, message: Message) -> None:
-        """For the network: put `message` in the mailbox."""
-        self._mail[message.src].append((next(self._arrivals), message))
-        for peer, woken in self._waiters:
-            if peer in (None, message.src) and not woken.done():
-                woken.set_result(None)
+    def spawn(self, coroutine: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        """Run `coroutine` beside the agent, until it ends or the run does."""
+        return self._world.loop.create_task(coroutine)
 
-    def _sender(self, peer: str | None) -> str | None:
-        if peer is None:
-            return min(self._mail, key=lambda src: self._mail[src][0][0], default=None)
-        return peer if peer in self._mail else None
+    async def message_or_change(self, what: str) -> Message | None:
+        """The next message from anyone; or None, if a node or link goes up or down first."""
+        self._world.loop.need_time("take whichever message has come")
+        if not self._mail.find(None, None, self.step):
+            await self._wait(what)
+        return self._take(None, None, False)
+
+    def offer(self, state: Callable[[], Any]) -> None:
+        """In place of checkpoints: no scoring waits for this node; each asks for its `state`."""
+        self.live.observer.offers[self.name] = state
+
+    # What follows is for the world that runs the node.
+
+    @property
+    def waiting_for(self) -> list[str]:
+        return [what for what, _ in self._waiters]
+
+    def deliver(self, message: Message) -> None:
+        self._mail.put(message)
+        self.wake()
+
+    def wake(self) -> None:
+        for _, woken in self._waiters:
+            release(woken)
+
+    async def _wait(self, what: str) -> None:
+        self._waiters.append(waiter := (what, self._world.loop.create_future()))
+        try:
+            await waiter[1]
+        finally:
+            self._waiters.remove(waiter)
+
+    def _take(self, peer: str | None, kind: str | None, newest: bool) -> Message | None:
+        if message := self._mail.take(peer, kind, self.step, newest):
+            if self._follows:
+                self.progress, self.step = message.progress, message.step
+            self._world.received(self, message)
+        return message
 
     def _peer(self, name: str) -> "Node":
         if name == self.name or name not in self._world.nodes:
             raise SimulationError(f"node {self.name} named {name!r}, which is not another node")
         return self._world.nodes[name]
+
+
+def release(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)

@@ -43,6 +43,10 @@ class Observer:
         self.states: dict[str, Any] = {}
         """Those of the last scoring."""
         self.diverged = False
+        self.offers: dict[str, Callable[[], Any]] = {}
+        """The holders that no scoring waits for, and how to get each one's state."""
+        self._down: set[str] = set()
+        self._latest: dict[str, Any] = dict(judge.start) if judge else {}
         self._handed_in: defaultdict[float, dict[str, Any]] = defaultdict(dict)
         self._unscored_bits: Counter[float] = Counter()
         self._scored_bits = 0
@@ -59,21 +63,40 @@ class Observer:
     def wants(self, progress: float) -> bool:
         """Whether there is a scoring at `progress`."""
         skipped = progress % 1 == 0 and progress % self._plan.score_every_rounds != 0
-        return 0 < progress <= self.final and (not skipped or progress == self.rounds)
+        scored = self.scores[-1]["progress"] if self.scores else 0
+        return scored < progress <= self.final and (not skipped or progress == self.rounds)
 
     def hand_in(self, node: str, progress: float, state: Any) -> None:
         if self.judge is None or node in self._handed_in[progress]:
             raise SimulationError(f"node {node} made a checkpoint too many in round {progress:g}")
-        self._handed_in[progress][node] = state
-        if len(self._handed_in[progress]) < self.judge.holders:
-            return
+        self._handed_in[progress][node] = self._latest[node] = state
+        self._close(self.judge, progress)
+
+    def set_up(self, node: str, up: bool) -> list[float]:
+        """No scoring waits for a holder that is down. Gives those that its going down completes."""
+        if self.judge is None or node not in self.judge.start or node == self.judge.problem.hub:
+            return []
+        (self._down.discard if up else self._down.add)(node)
+        return [
+            at for at in sorted(self._handed_in) if self.wants(at) and self._close(self.judge, at)
+        ]
+
+    def _close(self, judge: "Judge", progress: float) -> bool:
+        """Score at `progress` if no holder is still to be waited for."""
+        handed_in = self._handed_in[progress]
+        absent = (self._down | self.offers.keys()) - handed_in.keys()
+        if len(handed_in) + len(absent) < judge.holders:
+            return False
         states = self._handed_in.pop(progress)
+        for node in sorted(absent):
+            states[node] = self.offers[node]() if node in self.offers else self._latest[node]
         for stage in [stage for stage in self._unscored_bits if stage <= progress]:
             self._scored_bits += self._unscored_bits.pop(stage)
         if self._scored_bits > (self._plan.stop_bits or math.inf):
             self.final = self.scores[-1]["progress"]
         else:
-            self._score(self.judge, progress, states)
+            self._score(judge, progress, states)
+        return True
 
     def _score(self, judge: "Judge", progress: float, states: Any) -> None:
         score = judge.score(states, self.spread)

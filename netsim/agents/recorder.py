@@ -1,18 +1,23 @@
 """Trains a timing-blind team on an instant network, and writes down what each node does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from netsim.agents.node import Message, Node
-from netsim.agents.observer import Observer
+from netsim.agents.mail import Message
+from netsim.agents.node import Node
+from netsim.agents.observer import Observer, Plan
 from netsim.agents.recording import CHECKPOINT, COMPUTE, OPERATION, PROGRAM, RECV, SEND, Recording
 from netsim.agents.team import Team
 from netsim.agents.world import Work, World
+from netsim.errors import SimulationError
 from netsim.kernel import Clock, Loop
 from netsim.learning.payload import Encoded
+from netsim.trace.writer import TraceWriter
 
 _OPERATIONS_HELD = 2**16
 
@@ -46,7 +51,9 @@ class _Recorder(World):
 
     def post(self, node: Node, peer: Node, payload: Encoded, kind: str, copy: bool) -> None:
         tag = self._note(node, SEND, payload.bits, self.kind_code(kind), peer=peer.index, copy=copy)
-        peer.deliver(Message(node.name, kind, payload.value, node.progress, tag))
+        peer.deliver(
+            Message(node.name, kind, payload.value, payload.bits, node.progress, node.step, tag)
+        )
 
     def received(self, node: Node, message: Message) -> None:
         self._note(node, RECV, message.tag)
@@ -69,3 +76,36 @@ def record(team: Team, observer: Observer, folder: Path) -> None:
         recorder.flush()
     nodes, kinds = list(recorder.nodes), list(recorder.kinds)
     Recording(nodes, kinds, team.judge.holders, observer.scores, observer.diverged).save(folder)
+
+
+def verify_blind(make_team: Callable[[], Team], plan: Plan) -> None:
+    """Check that a team does the same whichever of its agents gets to run first.
+
+    The loop refuses timers and the clock. This catches what it cannot see: agents that share
+    state behind the network's back, or draw from a random stream that is not their own.
+    """
+    outcomes = []
+    for backwards in (False, True):
+        team = make_team()
+        order = reversed(team.agents.items()) if backwards else team.agents.items()
+        with TemporaryDirectory() as scratch, TraceWriter(folder := Path(scratch), "") as writer:
+            observer = Observer(team.judge, plan, writer, map, lambda _: None)
+            record(replace(team, agents=dict(order)), observer, folder)
+            outcomes.append((repr(observer.scores), _deeds(folder)))
+    if outcomes[0] != outcomes[1]:
+        raise SimulationError(
+            "the scheme is declared timing-blind, but what it learns or sends depends on which "
+            "agent runs first; let agents share nothing but messages and draw only from named "
+            "streams, or set `timing_blind = False`"
+        )
+
+
+def _deeds(folder: Path) -> dict[str, list[tuple[Any, ...]]]:
+    """What each node computed and sent, in its own order."""
+    recording, program = Recording.load(folder), np.fromfile(folder / PROGRAM, OPERATION)
+    deeds: dict[str, list[tuple[Any, ...]]] = {name: [] for name in recording.nodes}
+    for progress, amount, node, peer, _, _, code, _ in program[program["code"] != RECV].tolist():
+        deeds[recording.nodes[node]].append(
+            (progress, amount, code == SEND and recording.nodes[peer])
+        )
+    return deeds

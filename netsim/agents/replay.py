@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from netsim.agents.devices import Devices, busy_s
 from netsim.agents.ledger import Ledger
 from netsim.agents.recording import COMPUTE, OPERATION, PROGRAM, RECV, SEND, Recording
-from netsim.agents.settings import Devices, busy_s
 from netsim.agents.wire import Wire
 from netsim.compiled import compiled
 from netsim.network import engine
@@ -32,8 +32,7 @@ class _Players(NamedTuple):
     cursor: np.ndarray
     started_s: np.ndarray
     wake_s: np.ndarray  # infinite unless the node is computing, or has yet to start
-    speed: np.ndarray
-    step_overhead_s: np.ndarray
+    pace: tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @compiled
@@ -83,9 +82,8 @@ def _play(
                         break
                 else:
                     if math.isnan(started_s[node]):
-                        speed, overhead_s = players.speed[node], players.step_overhead_s[node]
-                        started_s[node] = now_s
-                        wake_s[node] = now_s + _busy_s(step.amount, step.steps, speed, overhead_s)
+                        job_s = _busy_s(players.pace, node, step.progress, step.amount, step.steps)
+                        started_s[node], wake_s[node] = now_s, now_s + job_s
                         if wake_s[node] > now_s:
                             heapq.heappush(timers, (wake_s[node], node))
                             break
@@ -118,8 +116,7 @@ def replay(
         cursor=np.full(len(place), -1),
         started_s=np.full(len(place), math.nan),
         wake_s=np.full(len(place), math.inf),
-        speed=devices.speed,
-        step_overhead_s=devices.step_overhead,
+        pace=devices.pace,
     )
     _chain(program, players)
     over, end_s = False, 0.0

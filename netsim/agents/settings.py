@@ -1,57 +1,25 @@
-"""The scenario's `devices` and `stop` blocks."""
+"""The scenario's `stop`, `events` and `inference` blocks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import (
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
-from netsim.settings import Settings
-from netsim.units import Bits, FlopsPerSecond, Seconds, Watts
+from netsim.errors import InputError
+from netsim.settings import Count, InputPath, NodeName, Settings, kinds
+from netsim.streams import generator
+from netsim.units import Bits, Hertz, Seconds
 
-
-class Device(Settings):
-    """What a node computes on."""
-
-    speed: FlopsPerSecond = 10e9
-    """Sustained floating-point operations per second."""
-    step_overhead: Seconds = 0.0
-    """Time that each training step takes besides its FLOPs."""
-    compute_power: Watts = "2 W"  # type: ignore[assignment]
-    """Power drawn while computing."""
-
-
-class DeviceOverrides(Settings):
-    """The keys of `devices`, for one node."""
-
-    speed: FlopsPerSecond | None = None
-    """This node's `devices.speed`."""
-    step_overhead: Seconds | None = None
-    """This node's `devices.step_overhead`."""
-    compute_power: Watts | None = None
-    """This node's `devices.compute_power`."""
-
-
-@dataclass(frozen=True)
-class Devices:
-    """Every node's device, by the node's index."""
-
-    speed: np.ndarray
-    step_overhead: np.ndarray
-    compute_power: np.ndarray
-
-    @classmethod
-    def of(cls, default: Device, overrides: Sequence[DeviceOverrides | None]) -> Self:
-        def column(key: str) -> np.ndarray:
-            own = (getattr(node, key, None) for node in overrides)
-            return np.array([getattr(default, key) if value is None else value for value in own])
-
-        return cls(column("speed"), column("step_overhead"), column("compute_power"))
-
-
-def busy_s(flops: Any, steps: Any, speed: Any, step_overhead_s: Any) -> Any:
-    return flops / speed + steps * step_overhead_s
+Phase = Literal["training", "inference"]
+Span = Annotated[Seconds, Field(gt=0)]
 
 
 class Stop(Settings):
@@ -59,7 +27,150 @@ class Stop(Settings):
 
     target: bool = False
     """Stop at the first scoring that meets the scenario's `target`."""
-    time: Annotated[Seconds, Field(gt=0)] | None = None
+    time: Span | None = None
     """The budget of simulated time."""
     bits: Annotated[Bits, Field(gt=0)] | None = None
     """The budget of payload bits."""
+
+
+def _rows(path: Any, columns: int) -> Iterator[tuple[int, list[str]]]:
+    """The numbered rows of a small comma-separated file, without its header and empty rows."""
+    import csv
+
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
+    rows = [
+        (number, row) for number, row in enumerate(csv.reader(lines), 1) if "".join(row).strip()
+    ]
+    for number, row in rows[bool(rows and rows[0][1][0].strip()[:1].isalpha()) :]:
+        if len(row) != columns:
+            raise InputError(
+                f"{path}:{number}: found {len(row)} comma-separated values, expected {columns}"
+            )
+        yield number, [cell.strip() for cell in row]
+
+
+def _read_row(kind: Any, value: Any, place: str) -> Any:
+    try:
+        return kind.validate_python(value)
+    except ValidationError as error:
+        raise InputError(
+            f"{place}: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
+        ) from None
+
+
+class Event(Settings):
+    """A node or a link goes down, or comes back."""
+
+    at: Seconds
+    """When, counted from the start of the phase."""
+    state: Literal["down", "up"]
+    """What it is from then on."""
+    node: NodeName | None = None
+    """The node, which then neither computes, sends nor relays."""
+    link: tuple[NodeName, NodeName] | None = None
+    """Or the two ends of the link."""
+    phase: Phase = "training"
+    """Each phase starts with everything up."""
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if (self.node is None) == (self.link is None):
+            raise ValueError("an event needs either a node or a link")
+        return self
+
+    def events(self) -> list["Event"]:
+        return [self]
+
+
+class Availability(Settings):
+    """Events from a CSV file whose columns are the time, the node, and `up` or `down`."""
+
+    file: InputPath
+    """The file."""
+    phase: Phase = "training"
+    """The phase that its times count from."""
+
+    def events(self) -> list[Event]:
+        reader = TypeAdapter(Event)
+        return [
+            _read_row(
+                reader,
+                {"at": at, "node": node, "state": state.lower(), "phase": self.phase},
+                f"{self.file}:{number}",
+            )
+            for number, (at, node, state) in _rows(self.file, 3)
+        ]
+
+
+def _event_or_file(value: Any, info: ValidationInfo) -> Any:
+    if isinstance(value, Event | Availability):
+        return value
+    cls = Availability if isinstance(value, Mapping) and "file" in value else Event
+    return cls.model_validate(value, context=info.context)
+
+
+AnyEvent = Annotated[Event | Availability, BeforeValidator(_event_or_file)]
+
+
+class Periodic(Settings):
+    kind: Literal["periodic"] = "periodic"
+    rate: Annotated[Hertz, Field(gt=0)] = 10.0
+    """Queries a second, the first at time 0."""
+
+    def times_s(self, count: int, seed: int) -> np.ndarray:
+        return np.arange(count) / self.rate
+
+
+class Poisson(Settings):
+    kind: Literal["poisson"] = "poisson"
+    rate: Annotated[Hertz, Field(gt=0)] = 10.0
+    """Mean queries a second."""
+
+    def times_s(self, count: int, seed: int) -> np.ndarray:
+        return generator(seed, "queries").exponential(1 / self.rate, count).cumsum()
+
+
+class Logged(Settings):
+    kind: Literal["file"] = "file"
+    file: InputPath
+    """A file with one time on each line, in seconds unless it has a unit."""
+
+    def times_s(self, count: int | None, seed: int) -> np.ndarray:
+        reader = TypeAdapter(Seconds)
+        times_s = [
+            _read_row(reader, at, f"{self.file}:{line}") for line, (at,) in _rows(self.file, 1)
+        ]
+        if len(times_s) < (count or 1):
+            raise InputError(
+                f"{self.file} has {len(times_s)} times, fewer than the {count or 1} queries"
+            )
+        return np.sort(times_s)[:count]
+
+
+class Inference(Settings):
+    """After training, the nodes observe test samples and the hub must have an answer for each."""
+
+    queries: Annotated[Count, Field(le=10_000_000)] | None = None
+    """How many: by default 1,000, or all that a file lists."""
+    arrivals: Annotated[
+        Periodic | Poisson | Logged, kinds(Periodic, Poisson, Logged, default="periodic")
+    ] = Periodic()
+    """When they are issued."""
+    deadline: Span | None = None
+    """The latency within which an answer is on time; by default any answer is."""
+    wait: Seconds | None = None
+    """How long after a query the hub waits for views; by default until all have come."""
+
+    @model_validator(mode="after")
+    def _leaves_time(self) -> Self:
+        if self.wait is not None and self.deadline and self.wait >= self.deadline:
+            raise InputError("an answer after so long a wait always misses the deadline", ("wait",))
+        return self
+
+    def times_s(self, seed: int) -> np.ndarray:
+        if isinstance(self.arrivals, Logged):
+            return self.arrivals.times_s(self.queries, seed)
+        return self.arrivals.times_s(self.queries or 1000, seed)

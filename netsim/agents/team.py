@@ -18,3 +18,5 @@ class Team:
     """The coroutine function that runs at each node."""
     judge: "Judge | None" = None
     """Scores the checkpoints; None if nothing is learned."""
+    reads_mail: bool = True
+    """If not, messages are thrown away when they arrive."""

@@ -15,16 +15,17 @@ Ended = tuple[np.ndarray, dict[str, Any]]
 
 class Wire:
     def __init__(self, topology: Topology, seed: int, trace: NetworkTrace, writer: TraceWriter):
-        self._network = Network(topology, seed, trace, writer)
-        self.nodes, self.state = topology.nodes, self._network.state
+        self.network = Network(topology, seed, trace, writer)
+        self.erases = topology.settings.transport == "datagram"
+        self.nodes, self.state = topology.nodes, self.network.state
 
     def drain(self) -> Ended:
-        return self._in_words(self._network.drain())
+        return self._in_words(self.network.drain())
 
     def close(self, now_s: float) -> Ended:
-        return self._in_words(self._network.close(now_s))
+        return self._in_words(self.network.close(now_s))
 
     def _in_words(self, ended: dict[str, Any]) -> Ended:
         ended["status"] = named(ended["status"], STATUSES)
-        ended["slowest_link"] = named(ended["slowest_link"], self._network.link_names)
+        ended["slowest_link"] = named(ended["slowest_link"], self.network.link_names)
         return ended.pop("tag"), ended

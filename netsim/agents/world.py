@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from netsim.agents.node import Message, Node, RunOver
+from netsim.agents.mail import Message
+from netsim.agents.node import Node, RunOver
 from netsim.agents.observer import Observer
 from netsim.agents.team import Agent, Team
 from netsim.errors import DeadlockError
@@ -23,6 +24,8 @@ _WAITS_NAMED = 8
 
 
 class World(ABC):
+    erases = False
+
     def __init__(self, loop: Loop, names: Sequence[str], observer: Observer) -> None:
         self.loop, self.observer = loop, observer
         self.nodes = {name: Node(name, index, self) for index, name in enumerate(names)}
@@ -62,15 +65,15 @@ class World(ABC):
             self.loop.run(until_s)
             done = self.observer.finished if team.judge else all(task.done() for task in tasks)
             if not done and self.loop.clock.peek() == math.inf and self.loop.clock.now < until_s:
-                raise DeadlockError(self._who_waits())
+                raise DeadlockError(self.who_waits())
         finally:
             self.loop.close()
 
-    def _who_waits(self) -> str:
+    def who_waits(self) -> str:
         waits = [
-            f"node {node.name} waits for a message from {node.waiting_for} (round {node.round})"
-            for node in self.nodes.values()
-            if node.waiting_for
+            f"node {node.name} waits for {what} (round {node.round})"
+            for node in reversed(self.nodes.values())
+            for what in node.waiting_for[:1]
         ]
         more = [f"and {len(waits) - _WAITS_NAMED} more"] if len(waits) > _WAITS_NAMED else []
         said = "; ".join(waits[:_WAITS_NAMED] + more) or "no agent waits for a message"

@@ -15,6 +15,9 @@ from typing import Any
 from netsim.errors import SimulationError
 from netsim.kernel.clock import Clock
 
+# The type stubs demand sockets and subprocesses of every loop; asyncio itself does not.
+_AbstractLoop: Any = asyncio.AbstractEventLoop
+
 
 class _Task(asyncio.Task[Any]):
     """Hashed by creation number: asyncio keeps tasks in sets, whose order must repeat."""
@@ -36,7 +39,7 @@ class _Task(asyncio.Task[Any]):
         return super().__await__()
 
 
-class Loop(asyncio.AbstractEventLoop):
+class Loop(_AbstractLoop):
     """Runs coroutines on `clock`. If `timeless`, they may not use time or start other tasks."""
 
     def __init__(self, clock: Clock, *, timeless: bool = False) -> None:
@@ -134,14 +137,14 @@ class Loop(asyncio.AbstractEventLoop):
         self.need_time("read the clock")
         return self.clock.now
 
-    def call_soon(  # type: ignore[override]
+    def call_soon(
         self, callback: Callable[..., object], *args: Any, context: Context | None = None
     ) -> asyncio.Handle:
         handle = asyncio.Handle(callback, args, self, context)
         self._enqueue(handle)
         return handle
 
-    def call_at(  # type: ignore[override]
+    def call_at(
         self, when: float, callback: Callable[..., object], *args: Any, context: Any = None
     ) -> asyncio.TimerHandle:
         self.need_time("set a timer")
@@ -151,7 +154,7 @@ class Loop(asyncio.AbstractEventLoop):
             event.callbacks.append(lambda _: self._enqueue(handle))
         return handle
 
-    def call_later(  # type: ignore[override]
+    def call_later(
         self, delay: float, callback: Callable[..., object], *args: Any, context: Any = None
     ) -> asyncio.TimerHandle:
         return self.call_at(self.clock.now + float(delay), callback, *args, context=context)

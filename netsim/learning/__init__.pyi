@@ -2,6 +2,7 @@ from .attention import AttentionLearner as AttentionLearner
 from .attention import body_and_head as body_and_head
 from .coding import BatchCoder as BatchCoder
 from .coding import WeightCoder as WeightCoder
+from .deployment import Pipeline as Pipeline
 from .in_network import InNetworkModel as InNetworkModel
 from .in_network import Role as Role
 from .in_network import StationState as StationState

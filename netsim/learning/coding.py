@@ -65,16 +65,16 @@ class WeightCoder:
     def __init__(self, codec: Codec, part: Part, rng: np.random.Generator) -> None:
         self.lossless = type(codec) is Float32
         self._rng, self._feeds_back = rng, codec.feeds_back
-        self._trained = sum(part.trained_sizes)
-        self._sizes = part.trained_sizes if codec.per_tensor else [self._trained]
+        self.trained = sum(part.trained_sizes)
+        self._sizes = part.trained_sizes if codec.per_tensor else [self.trained]
         self._coders = [codec.coder() for _ in self._sizes]
         self._residual: Tensor | float = 0.0
 
     def update(self, weights: Tensor, reference: Tensor) -> Encoded:
         """`weights`, which the caller gives up, for a receiver that holds `reference`."""
-        if self.lossless or not self._trained:
+        if self.lossless or not self.trained:
             return Encoded(weights, VALUE_BITS * len(weights))
-        wanted = (weights - reference)[: self._trained] + self._residual
+        wanted = (weights - reference)[: self.trained] + self._residual
         sent = freeze(self._pieces(wanted))
         difference = torch.cat(sent.value)
         if self._feeds_back:
@@ -88,9 +88,9 @@ class WeightCoder:
         (Koloskova et al., 2019). That settles only if each message shrinks the difference, so each
         tensor comes with the float32 factor that shrinks it most.
         """
-        if self.lossless or not self._trained:
+        if self.lossless or not self.trained:
             return Encoded(weights, VALUE_BITS * len(weights))
-        wanted = (weights - estimate)[: self._trained]
+        wanted = (weights - estimate)[: self.trained]
         sent = freeze(self._pieces(wanted))
         scaled = [
             piece * (piece.dot(target) / piece.dot(piece).clamp(min=1e-37))
@@ -104,6 +104,6 @@ class WeightCoder:
         return [_code(coder, piece, self._rng) for coder, piece in pieces]
 
     def _apply(self, difference: Tensor, bits: int, weights: Tensor, held: Tensor) -> Encoded:
-        statistics = weights[self._trained :]
-        decoded = torch.cat([held[: self._trained] + difference, statistics])
+        statistics = weights[self.trained :]
+        decoded = torch.cat([held[: self.trained] + difference, statistics])
         return Encoded(decoded, bits + VALUE_BITS * len(statistics))

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from netsim.learning import deployment
 from netsim.learning.codecs import Coder
 from netsim.learning.judge import Judge, Score, Spread, States
 from netsim.learning.latents import Latent
 from netsim.learning.models import build
+from netsim.learning.models.layers import join
 from netsim.learning.net import Net
 from netsim.learning.problem import Problem
 from netsim.learning.settings import ModelSettings
@@ -45,7 +48,7 @@ class Station(nn.Module):
         super().__init__()
         self.encoder, self.own = encoder, role.own if encoder is not None else None
         self.relay, self.fused = relay, role.fused if relay is not None else None
-        self._squashed = role.squashed
+        self._squashed, self._view_dropout = role.squashed, role.model.view_dropout
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
         """From the view and the incoming latents, the outgoing latent and each sample's rate."""
@@ -53,7 +56,9 @@ class Station(nn.Module):
         if self.encoder is not None and self.own is not None:
             latents[0], rate = self.own(self.encoder(inputs[0]).flatten(1))
         if self.relay is not None and self.fused is not None:
-            latents[0], fused_rate = self.fused(self.relay(torch.cat(latents, 1)))
+            latents[0], fused_rate = self.fused(
+                self.relay(join(latents, self._view_dropout * self.training))
+            )
             rate = rate + fused_rate
         return latents[0].tanh() if self._squashed else latents[0], rate
 
@@ -61,13 +66,17 @@ class Station(nn.Module):
 class Hub(nn.Module):
     """The decoder of all incoming latents and, in training, any decoders of single ones."""
 
-    def __init__(self, decoder: nn.Module, view_decoders: Sequence[nn.Module]) -> None:
+    def __init__(
+        self, decoder: nn.Module, view_decoders: Sequence[nn.Module], view_dropout: float
+    ) -> None:
         super().__init__()
         self.decoder, self.view_decoders = decoder, nn.ModuleList(view_decoders)
+        self._view_dropout = view_dropout
 
     def forward(self, *latents: Tensor) -> tuple[Tensor, ...]:
         singles = zip(self.view_decoders if self.training else (), latents, strict=False)
-        return self.decoder(torch.cat(latents, 1)), *(decode(one) for decode, one in singles)
+        joined = join(latents, self._view_dropout * self.training)
+        return self.decoder(joined), *(decode(one) for decode, one in singles)
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,7 @@ class InNetworkModel(Judge):
         hub = Hub(
             build.decoder(model, widths, outputs, seed),
             [build.decoder(model, [width], outputs, seed, f"view {at}") for at, width in singles],
+            model.view_dropout,
         )
         self.nets[problem.hub] = Net(hub, [(width,) for width in widths], upstream=len(widths))
         self.holders = len(self.nets)
@@ -153,3 +163,22 @@ class InNetworkModel(Judge):
 
     def modules(self, states: States) -> dict[str, nn.Module]:
         return {node: net.holding(states[node].weights) for node, net in self.nets.items()}
+
+    def deploy(self, modules: Mapping[str, nn.Module]) -> list[deployment.Step]:
+        problem, steps = self.problem, dict[str, deployment.Step]()
+
+        def feeds(node: str, sources: Sequence[str]) -> list[deployment.Feed]:
+            own = (
+                [deployment.reading(problem, self.view_of[node], node)]
+                if node in self.view_of
+                else []
+            )
+            return own + [deployment.Feed(steps[at], self.coders(at)[node]) for at in sources]
+
+        for node, role in self.roles.items():
+            run = partial(deployment.apply, modules[node])
+            steps[node] = deployment.Step(node, feeds(node, role.sources), run)
+        run = partial(deployment.apply, modules[problem.hub])
+        return [
+            deployment.answering(problem, problem.hub, feeds(problem.hub, self.hub_sources), run)
+        ]

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from netsim.learning import randomness
+from netsim.learning import deployment, randomness
 from netsim.learning.codecs import Coder
 from netsim.learning.coding import code_in_batches
+from netsim.learning.deployment import Step
 from netsim.learning.net import Net
 from netsim.learning.payload import Encoded
 from netsim.learning.problem import Problem
@@ -50,6 +51,26 @@ class Judge(ABC):
     @abstractmethod
     def modules(self, states: States) -> dict[str, nn.Module]:
         """The trained models, by the name of the node that holds each."""
+
+    def deploy(self, modules: Mapping[str, Any]) -> list[Step]:
+        """How `modules` answer queries: the last step of each pipeline, which take turns.
+
+        This serves whole models. Where one needs several views, they are gathered at its holder.
+        """
+        problem, shared = self.problem, modules.get(self.problem.hub)
+
+        def answer(node: str, feeds: Sequence[deployment.Feed]) -> Step:
+            return deployment.answering(problem, node, feeds, modules.get(node, shared).masked)
+
+        if problem.data.layout == "views":
+            own = (deployment.reading(problem, *at) for at in enumerate(problem.nodes))
+            return [deployment.at_hub(problem, [answer(feed.step.node, [feed]) for feed in own])]
+        if shared is not None and len(problem.test_views) > 1:
+            return [answer(problem.hub, deployment.readings(problem, 0))]
+        return [
+            deployment.at_hub(problem, [answer(node, deployment.readings(problem, turn))])
+            for turn, node in enumerate(problem.nodes)
+        ]
 
     def outputs(self, net: Net, weights: Tensor, inputs: Sequence[Tensor], name: str) -> Any:
         """What `net` makes of all rows of `inputs`, in eval mode."""

@@ -67,7 +67,7 @@ class Learner:
         if not (self.parameters or inputs):
             return ()
         wanted = [*self.parameters, *inputs]
-        gradients = torch.autograd.grad(outputs, wanted, errors, materialize_grads=True)  # type: ignore[arg-type]
+        gradients = torch.autograd.grad(outputs, wanted, errors, materialize_grads=True)
         if self.parameters:
             gradient = torch.cat([each.reshape(-1) for each in gradients[: len(self.parameters)]])
             if self._anchor:

@@ -42,3 +42,37 @@ def freeze(payload: Any) -> Encoded:
         f"cannot tell the size of a {type(payload).__name__}; send tensors, arrays, numbers, "
         "bytes, tuples or dicts of them, or Encoded(value, bits)"
     )
+
+
+def erase(value: Any, lost: np.ndarray) -> Any:
+    """A frozen, uncoded `value` without the bits in `lost`: sorted rows of a start and an end.
+
+    A tensor or array gets NaN for each number that lost any bit; anything else becomes None.
+    """
+    if isinstance(value, tuple | dict):
+        parts, start = [], 0
+        for part in value.values() if isinstance(value, dict) else value:
+            parts.append(erase(part, lost - start))
+            start += freeze(part).bits
+        return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else tuple(parts)
+    spans = lost.clip(0, freeze(value).bits)
+    if not len(spans := spans[spans[:, 0] < spans[:, 1]]):
+        return value
+    if not getattr(value, "shape", None):
+        return None
+    erased = value * 1.0  # a copy, and one that can hold NaN
+    for start, end in spans.tolist():
+        erased.reshape(-1)[start // VALUE_BITS : -(-end // VALUE_BITS)] = np.nan
+    return erased
+
+
+def fill_in(value: Any, fill: Any) -> Any:
+    """An erased `value` with `fill` for each NaN."""
+    if isinstance(value, dict):
+        fills = fill if isinstance(fill, dict) else dict.fromkeys(value, fill)
+        return {key: fill_in(part, fills[key]) for key, part in value.items()}
+    if isinstance(value, tuple):
+        return tuple(fill_in(part, fill) for part in value)
+    if isinstance(value, np.ndarray):
+        return np.where(np.isnan(value), fill, value)
+    return value.where(~value.isnan(), fill) if hasattr(value, "where") else value

@@ -100,7 +100,7 @@ class Problem:
                 f"found {len(widths)} views and {sum(widths)} values",
                 ("model", "decoder"),
             )
-        return Net(Fusion(encoders, decoder), shapes)
+        return Net(Fusion(encoders, decoder, self.model.view_dropout), shapes)
 
     def learner(self, net: Net, *name: str | int) -> Learner:
         """A learner at the initial weights; `name` picks its random stream."""

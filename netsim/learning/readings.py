@@ -1,10 +1,15 @@
 """A model at the hub that is fed the readings themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from netsim.errors import SimulationError
+from netsim.learning import deployment
 from netsim.learning.codecs import Codec, Float32
 from netsim.learning.judge import HubModel, Score, Spread, States
 from netsim.learning.payload import Encoded
@@ -33,8 +38,24 @@ class CentralModel(HubModel):
         labels = torch.cat([labels for _, labels in uploads if labels is not None])
         held = [views for views, _ in uploads]
         if self.problem.data.layout == "views":
-            return self.problem.aligned_shard([view for (view,) in held], labels)
-        return self.problem.aligned_shard([*map(torch.cat, zip(*held, strict=True))], labels)
+            views = [view for (view,) in held]
+        else:
+            views = [*map(torch.cat, zip(*held, strict=True))]
+        # A sample of which datagrams lost any part is left out.
+        erased = sum(each.reshape(len(each), -1).sum(1).isnan() for each in (labels, *views))
+        rows = np.flatnonzero(np.asarray(erased) == 0)
+        if not len(rows):
+            raise SimulationError("no sample reached the hub whole")
+        shard = self.problem.aligned_shard(views, labels.nan_to_num().to(self.problem.labels.dtype))
+        return replace(shard, rows=rows)
+
+    def deploy(self, modules: Mapping[str, Any]) -> list[deployment.Step]:
+        problem, run = self.problem, modules[self.problem.hub].masked
+        feeds = (
+            deployment.readings(problem, turn, self._codec.coder)
+            for turn in deployment.turns(problem)
+        )
+        return [deployment.answering(problem, problem.hub, each, run) for each in feeds]
 
     def score(self, states: States, spread: Spread) -> Score:
         hub, task = self.problem.hub, self.problem.task

@@ -52,6 +52,8 @@ class ModelSettings(Settings):
     """Whether batch normalization follows the encoder's layers; by default only in `vgg`."""
     dropout: Annotated[Share, Field(lt=1)] | None = None
     """Share of values dropped after each hidden dense layer: 0.3 for `vgg`, else none."""
+    view_dropout: Annotated[Share, Field(lt=1)] = 0.0
+    """The chance that a view's latent is masked in training, as a missing one is at inference."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +64,7 @@ class ModelSettings(Settings):
     def _keys_apply(self) -> Self:
         if isinstance(self.kind, str):
             for key, field in type(self).model_fields.items():
-                given = key != "kind" and getattr(self, key) != field.default
+                given = key not in ("kind", "view_dropout") and getattr(self, key) != field.default
                 if given and key not in _KEYS_OF_KIND.get(self.kind, ()):
                     raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
         return self
@@ -123,6 +125,13 @@ class Target(Settings):
         if self.metric.endswith("accuracy") and not 0 < self.value <= 1:
             raise InputError(f"found {self.value:g}, expected a share such as 0.8", ("value",))
         return self
+
+    def check(self, classifies: bool) -> None:
+        if self.metric in (("rmse",) if classifies else ("accuracy", "local_accuracy")):
+            instead = "accuracy" if classifies else "rmse"
+            raise InputError(
+                f"this task has no {self.metric}; use {instead} or log_loss", ("metric",)
+            )
 
     def is_met(self, scores: dict[str, float]) -> bool:
         score = scores.get(self.metric, float("nan"))

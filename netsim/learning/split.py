@@ -2,12 +2,17 @@
 
 import math
 from collections import OrderedDict
+from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import cast
+from functools import partial
+from itertools import pairwise
+from typing import Any, cast
 
 from torch import Tensor, nn
 
 from netsim.errors import InputError
+from netsim.learning import deployment
 from netsim.learning.codecs import Coder
 from netsim.learning.judge import Judge, Score, Spread, States
 from netsim.learning.models import build
@@ -68,7 +73,8 @@ class SplitModel(Judge):
                 ("cut",),
             )
         encoders = [_blocks(encoder, 0, cut) for encoder in whole.encoders]
-        front = Net(Fusion(encoders, _blocks(whole.decoder, 0, max(cut - depth, 0))), shapes)
+        trunk = _blocks(whole.decoder, 0, max(cut - depth, 0))
+        front = Net(Fusion(encoders, trunk, whole.view_dropout), shapes)
         if cut <= depth:
             pairs = zip(encoders, shapes, strict=True)
             at_cut = [build.output_shape(encoder, tuple(shape)) for encoder, shape in pairs]
@@ -111,3 +117,31 @@ class SplitModel(Judge):
         parts = [net.holding(weights[part]).state_dict() for part, net in self.nets.items()]
         whole.load_state_dict({name: held for part in parts for name, held in part.items()})
         return {self.problem.hub: whole}
+
+    def deploy(self, modules: Mapping[str, Any]) -> list[deployment.Step]:
+        """A client runs the front on the views that it has or gathers, and the cut is crossed."""
+        problem, hub = self.problem, self.problem.hub
+        parts: dict[str, Any] = {part: net.holding(net.initial) for part, net in self.nets.items()}
+        for module in parts.values():
+            module.load_state_dict(modules[hub].state_dict(), strict=False)
+
+        def answer(client: str, feeds: list[deployment.Feed]) -> deployment.Step:
+            node, run = client, parts["front"].masked
+            for sender, part in pairwise(parts):
+                coder = deepcopy(self.start[hub].coders[sender])
+                feeds = [deployment.Feed(deployment.Step(node, feeds, run), coder)]
+                node, run = (
+                    hub if part == "middle" else client,
+                    partial(deployment.apply, parts[part]),
+                )
+            return deployment.answering(problem, node, feeds, run)
+
+        if problem.data.layout == "views":
+            own = (deployment.reading(problem, *at) for at in enumerate(problem.nodes))
+            return [deployment.at_hub(problem, [answer(feed.step.node, [feed]) for feed in own])]
+        return [
+            deployment.at_hub(
+                problem, [answer(problem.nodes[turn], deployment.readings(problem, turn))]
+            )
+            for turn in deployment.turns(problem)
+        ]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -39,14 +40,38 @@ class Task(ABC):
     def loss(self, output: Tensor, labels: Tensor) -> Tensor:
         """The mean negative log-likelihood, in nats."""
 
+    def loss_where_known(self, output: Tensor, labels: Tensor) -> Tensor:
+        """The loss over the samples whose labels were not erased on their way."""
+        known = (
+            ~labels.isnan().reshape(len(labels), -1).any(1) if labels.is_floating_point() else None
+        )
+        if known is None or known.all():
+            return self.loss(output, labels)
+        if not known.any():
+            return 0 * output.sum()
+        return self.loss(output[known], labels[known].to(self.labels.dtype))
+
     @abstractmethod
     def predict(self, output: Tensor) -> Prediction:
         """What a model's `output` on the whole test set says."""
 
     @abstractmethod
+    def value(self, output: Tensor) -> Tensor:
+        """The class probabilities, or the means, that an `output` stands for."""
+
+    @abstractmethod
     def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
         """For the test `samples`, 1 where the predicted `value` is right and 0 where it is wrong;
         NaN if the task has no such notion."""
+
+    def errors(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+        """How far `value` is from the truth, in the label's unit; NaN if that means nothing."""
+        return torch.full((len(value),), math.nan)
+
+    def marks(self, values: Sequence[Tensor], samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each of the answers to `samples` is right, and its error."""
+        value = torch.stack(list(values))
+        return (self.hits(value, samples) == 1).numpy(), self.errors(value, samples).numpy()
 
     @abstractmethod
     def scores(self, prediction: Prediction) -> dict[str, float]: ...
@@ -70,7 +95,10 @@ class Classification(Task):
 
     def predict(self, output: Tensor) -> Prediction:
         losses = functional.cross_entropy(output, self.labels, reduction="none")
-        return Prediction(output.softmax(1), -losses)
+        return Prediction(self.value(output), -losses)
+
+    def value(self, output: Tensor) -> Tensor:
+        return output.softmax(1)
 
     def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
         return (value.argmax(1) == self.labels[samples]).double()
@@ -102,12 +130,17 @@ class Regression(Task):
 
     def predict(self, output: Tensor) -> Prediction:
         losses = self._losses(output, self.labels) + self._scale.log().sum()
-        return Prediction(output[:, : self._targets], -losses)
+        return Prediction(self.value(output), -losses)
+
+    def value(self, output: Tensor) -> Tensor:
+        return output[:, : self._targets]
+
+    def errors(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+        return ((value - self.labels[samples]).double() * self._scale).norm(dim=1)
 
     def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
         return torch.full((len(value),), math.nan)
 
     def scores(self, prediction: Prediction) -> dict[str, float]:
-        errors = (prediction.value - self.labels).double() * self._scale
-        rmse = float(errors.square().sum(1).mean().sqrt())
+        rmse = float(self.errors(prediction.value).square().mean().sqrt())
         return {"rmse": rmse, **_information(prediction, self._entropy)}

@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from netsim.agents.settings import Device, DeviceOverrides, Stop
+from netsim.agents.devices import Device, DeviceOverrides
+from netsim.agents.settings import AnyEvent, Inference, Stop
 from netsim.errors import InputError
 from netsim.learning.codecs import AnyCodec, Float32
 from netsim.learning.data import DataSettings
@@ -59,6 +60,10 @@ class Scenario(Settings):
     """What joins the nodes."""
     nodes: dict[NodeName, NodeSettings] = Field(default_factory=dict)
     """Overrides for single nodes, by name."""
+    events: tuple[AnyEvent, ...] = ()
+    """Nodes and links that go down and come back."""
+    inference: Inference | None = None
+    """Queries that the trained models answer."""
     trace: NetworkTrace = NetworkTrace()
     """The tables that are written only on request."""
     mode: Literal["auto", "coupled"] = "auto"
@@ -104,6 +109,9 @@ class Scenario(Settings):
                     f"is missing, and {scheme.name} needs it; try `data: {{source: digits}}`",
                     ("data",),
                 )
+        for index, event in enumerate(self.events):
+            if event.phase == "inference" and not self.inference:
+                raise InputError("there is no `inference` block", ("events", index, "phase"))
         if self.stop.target and self.target is None:
             raise InputError("there is no `target` to stop at", ("stop", "target"))
         return self

@@ -7,6 +7,7 @@ from pydantic import SerializeAsAny
 from netsim.schemes.base import Scheme
 from netsim.schemes.d2 import D2
 from netsim.schemes.dsgd import BnDsgd, Dsgd, DsgdFt, RepDl
+from netsim.schemes.fedbuff import FedBuff
 from netsim.schemes.fl import Fl
 from netsim.schemes.gatta import CeGatta, Gatta
 from netsim.schemes.gt_dsgd import GtDsgd
@@ -20,7 +21,7 @@ from netsim.schemes.traffic import Traffic
 from netsim.usercode import open_kinds
 
 SCHEMES = (
-    *(Inl, Fl, Sl, SplitFed, Gatta, CeGatta, ThinGatta),
+    *(Inl, Fl, FedBuff, Sl, SplitFed, Gatta, CeGatta, ThinGatta),
     *(Dsgd, DsgdFt, BnDsgd, RepDl, D2, GtDsgd),
     *(Local, Raw, Traffic),
 )

@@ -11,7 +11,7 @@ from pydantic import model_validator
 from netsim import learning
 from netsim.agents import Team
 from netsim.errors import InputError, Key, suggest
-from netsim.learning.codecs import AnyCodec, Codec, Float32
+from netsim.learning.codecs import AnyCodec, Codec, Float32, StatelessCodec
 from netsim.learning.data import Data, DataSettings
 from netsim.learning.settings import ModelSettings, TrainSettings
 from netsim.settings import Count, NodeName, Settings
@@ -68,6 +68,19 @@ class Scheme(Extensible):
     def check(self, topology: Topology, data: Data | None) -> list[str]:
         """Refuse what cannot work, and give anything that the user should know beforehand."""
         return []
+
+    def check_losses(self, why: str, datagrams: bool) -> None:
+        """Refuse codecs that cannot survive a lost message or, with `datagrams`, a lost packet."""
+        for key in type(self).model_fields:
+            codec = getattr(self, key)
+            if isinstance(codec, Codec) and type(codec) is not Float32:
+                alone = isinstance(codec, StatelessCodec) and not isinstance(self, LocalWork)
+                if datagrams or not alone:
+                    raise InputError(
+                        f"{why}, and what {codec.kind_name} sends here cannot be decoded after a "
+                        "loss; use float32",
+                        (key,),
+                    )
 
     def facts(self, topology: Topology) -> dict[str, Any]:
         """Columns for this scheme's row of `runs`."""

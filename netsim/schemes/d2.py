@@ -39,11 +39,11 @@ class D2(Gossip):
     async def agent(self, peer: Peer) -> None:
         learner, trained = peer.problem.learner(peer.net, peer.node.name), peer.net.trained
         channel, drift = peer.channel(peer.net.whole), 0 * peer.net.initial[trained]
-        for _ in peer.node.rounds():
+        for _ in peer.rounds():
             weights = await peer.train(learner)
             corrected = weights.clone()
             corrected[trained] += drift
             mixed = await peer.mix(channel, corrected)
             drift = (mixed - weights)[trained]
             learner.load(mixed)
-            peer.node.checkpoint(mixed)
+            peer.checkpoint(mixed)

@@ -25,12 +25,12 @@ class Dsgd(Gossip):
     async def agent(self, peer: Peer) -> None:
         learner, shared = peer.problem.learner(peer.net, peer.node.name), self.shared(peer.net)
         channel = peer.channel(shared)
-        for round in peer.node.rounds():
+        for round in peer.rounds():
             weights = await peer.train(learner)
             if self.mixes_in(round):
                 shared.put(weights, await peer.mix(channel, shared.take(weights)))
                 learner.load(weights)
-            peer.node.checkpoint(weights)
+            peer.checkpoint(weights)
 
 
 class DsgdFt(Dsgd):

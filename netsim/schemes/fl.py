@@ -3,27 +3,29 @@ Decentralized Data" (2017). With the proximal term of Li et al. (FedProx, 2020),
 optimizers of Reddi et al. ("Adaptive Federated Optimization", 2021).
 
 A round: the hub sends its model to the chosen clients, each trains it with a fresh optimizer and
-sends it back, and the hub takes the mean weighted by their samples.
+sends it back, and the hub takes the mean of those that came in time, weighted by their samples.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+import asyncio
+import math
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from netsim import learning
-from netsim.agents import Node, Team
+from netsim.agents import Node
+from netsim.agents.settings import Span
 from netsim.errors import InputError
-from netsim.learning.codecs import Codec
+from netsim.learning.codecs import Float32
 from netsim.learning.data import Data
-from netsim.learning.payload import VALUE_BITS, Encoded
-from netsim.learning.settings import OptimizerSettings
-from netsim.schemes.base import LocalWork
+from netsim.learning.payload import Encoded
+from netsim.schemes.federated import Federated, Server
+from netsim.schemes.over_the_air import OverTheAir
+from netsim.schemes.selection import Selection, choose
 from netsim.settings import Count, Number
-from netsim.streams import generator
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -31,75 +33,39 @@ if TYPE_CHECKING:
     from netsim.network.topology import Topology
 
 
-class ServerSettings(OptimizerSettings):
-    """The hub's optimizer, whose gradient is its model less the clients' mean.
-
-    It defaults to `sgd` at rate 1; the adaptive ones to rate 0.01, smoothing 0.99, epsilon 0.001.
-    """
-
-    @model_validator(mode="before")
-    @classmethod
-    def _server_defaults(cls, value: Any) -> Any:
-        block = {"optimizer": value} if isinstance(value, str) else value
-        if not isinstance(block, Mapping):
-            return value
-        if block.get("optimizer", "sgd") == "sgd":
-            return {"optimizer": "sgd", "lr": 1.0, **block}
-        return {"lr": 0.01, "smoothing": 0.99, "epsilon": 1e-3, **block}
-
-
-class Server:
-    """The hub's model, and what its clients know of it."""
-
-    def __init__(
-        self,
-        problem: learning.Problem,
-        net: learning.Net,
-        codec: Codec,
-        rule: ServerSettings | None,
-    ) -> None:
-        self.weights, self._trained = net.initial.clone(), net.trained
-        self._optimizer = learning.Optimizer(rule, self.weights[net.trained]) if rule else None
-        self._coder = problem.weight_coder(codec, net.whole, problem.hub)
-        self.published = net.initial
-        """The model as the clients decode it."""
-        self._bits_until = [0]  # what the differences cost, from the start to each version
-        self._version_at = dict.fromkeys(problem.nodes, 0)
-
-    def publish(self) -> None:
-        coded = self._coder.track(self.weights.clone(), self.published)
-        self.published = coded.value
-        self._bits_until.append(self._bits_until[-1] + coded.bits)
-
-    def send(self, node: Node, clients: Sequence[str]) -> None:
-        """Each client gets the differences that it lacks, or the whole model if that is less."""
-        by_bits: dict[int, list[str]] = {}
-        for client in clients:
-            lacking = self._bits_until[-1] - self._bits_until[self._version_at[client]]
-            by_bits.setdefault(min(lacking, VALUE_BITS * len(self.weights)), []).append(client)
-            self._version_at[client] = len(self._bits_until) - 1
-        for bits, group in by_bits.items():
-            node.send(group, Encoded(self.published, bits), "weights")
-
-    def step_to(self, mean: Tensor) -> None:
-        """Move by what the clients, whose mean is `mean`, made of the published model."""
-        target = mean + (self.weights - self.published)
-        if self._optimizer:
-            self._optimizer.step((self.weights - target)[self._trained])
-            target[self._trained] = self.weights[self._trained]
-        self.weights.copy_(target)
-
-
-class Fl(LocalWork):
+class Fl(Federated):
     timing_blind: ClassVar[bool] = True
 
     kind: str = "fl"
     clients_per_round: Count | None = None
-    """How many clients are drawn, without replacement, for each round; by default all."""
-    proximal: Annotated[Number, Field(ge=0)] = 0.0
-    """FedProx's mu."""
-    server: ServerSettings | None = None
-    """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
+    """How many updates a round needs; by default one from every client."""
+    select: Selection = "random"
+    """Who is asked: `random`, the best by `channel`, or whom `file.py:function` picks."""
+    over_select: Annotated[Number, Field(ge=1)] = 1.0
+    """Ask this many times `clients_per_round`, and use the first to answer."""
+    deadline: Span | None = None
+    """How long after its start a round goes on with the updates that have come."""
+    over_the_air: OverTheAir | None = None
+    """Let the radio channel add up the updates, in place of sending them as bits."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        for key, given in (
+            ("over_select", self.over_select > 1),
+            ("select", self.select == "channel"),
+        ):
+            if given and not self.clients_per_round:
+                raise InputError("has no effect without clients_per_round", (key,))
+        if self.over_the_air and type(self.codec) is not Float32:
+            raise InputError("analog updates have no codec; set only downlink_codec", ("codec",))
+        return self
+
+    def why_coupled(self) -> str | None:
+        if self.deadline or self.over_select > 1:
+            return "it goes on without updates that are late"
+        if self.over_the_air:
+            return "the channel adds up its updates"
+        return None if self.select == "random" else "it picks clients by what the network is like"
 
     def check(self, topology: Topology, data: Data | None) -> list[str]:
         if (self.clients_per_round or 0) > (nodes := len(topology.data_nodes)):
@@ -107,49 +73,52 @@ class Fl(LocalWork):
                 f"found {self.clients_per_round}, but there are only {nodes} data nodes",
                 ("clients_per_round",),
             )
+        if self.over_the_air and not topology.shares_hub_cell(topology.data_nodes):
+            raise InputError(
+                "needs every data node in a radio cell of the hub's", ("over_the_air",)
+            )
         return []
 
-    def choose(self, problem: learning.Problem, round: int) -> list[str]:
-        count = self.clients_per_round or len(problem.nodes)
-        drawn = generator(problem.seed, "clients", round).choice(len(problem.nodes), count, False)
-        return [problem.nodes[index] for index in sorted(drawn)]
+    def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
+        if self.over_the_air:
+            return self.over_the_air.announce(weights, coder.trained)
+        return super().upload(coder, weights, start)
 
-    async def client(self, problem: learning.Problem, net: learning.Net, node: Node) -> None:
-        shard = problem.shard(node.name)
-        coder = problem.weight_coder(self.codec, net.whole, node.name)
+    async def _in_time(
+        self, node: Node, asked: list[str], needed: int, start: Tensor
+    ) -> dict[str, Tensor]:
+        came: dict[str, Tensor] = {}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self.deadline):
+                while len(came) < min(needed, len(asked)):
+                    message = await node.next_message()
+                    came[message.src] = message.filled(start)
+        return {name: came[name] for name in asked if name in came}
 
-        def update(weights: Tensor, batches: learning.Batches, round: int) -> Encoded:
-            learner = problem.learner(net, node.name, round)
-            learner.load(weights)
-            if self.proximal:
-                learner.stay_near(weights, self.proximal)
-            batches.fit(learner)
-            return coder.update(learner.weights(), weights)
-
-        async def serve(weights: Tensor) -> None:
-            batches = self.batches(shard, node.round)
-            work = partial(update, weights, batches, node.round)
-            sent = await node.compute(batches.flops(net), work, kind="train", steps=len(batches))
-            node.send(problem.hub, sent, "update")
-
-        while True:  # between rounds a client holds no model
-            await serve(await node.recv(problem.hub))
-
-    async def hub(self, problem: learning.Problem, net: learning.Net, node: Node) -> None:
-        server = Server(problem, net, self.down, self.server)
+    async def hub(self, problem: learning.Problem, server: Server, node: Node) -> None:
+        needed, coupled = self.clients_per_round or len(problem.nodes), bool(self.why_coupled())
         for round in node.rounds():
-            samples = {name: len(problem.shard(name)) for name in self.choose(problem, round)}
+            node.step = round
+            count = math.ceil(needed * self.over_select - 1e-9)
+            asked = await choose(self.select, count, problem, node, among_reachable=coupled)
             server.publish()
-            server.send(node, list(samples))
-            mean, total = net.initial.new_zeros(net.whole.size), sum(samples.values())
-            for name, count in samples.items():
-                mean.add_(await node.recv(name), alpha=count / total)
+            server.send(node, asked)
+            start = server.published
+            came = await self._in_time(node, asked, needed, start) if coupled else {}
+            samples = {name: len(problem.shard(name)) for name in (came if coupled else asked)}
+            total = sum(samples.values())
+            if self.over_the_air and came:
+                mean = await self.over_the_air.mean(problem, node, came, samples, server)
+            else:
+                mean = 0 * start
+                for name, count in samples.items():
+                    update = came[name] if coupled else await node.recv(name, fill=start)
+                    mean.add_(update, alpha=count / total)
+            for name in asked if coupled else ():
+                weight, status = (samples[name] / total, "used") if name in came else (0, "missed")
+                row = {"node": name, "time_s": node.now_s, "status": status, "weight": weight}
+                node.live.note("updates", round=round, **row)
             await node.compute(2 * len(samples) * len(mean), kind="aggregate")
-            server.step_to(mean)
+            if samples:
+                server.step_to(mean)
             node.checkpoint(server.weights.clone())
-
-    def team(self, problem: learning.Problem) -> Team:
-        net = problem.whole_net()
-        clients = dict.fromkeys(problem.nodes, partial(self.client, problem, net))
-        agents = {**clients, problem.hub: partial(self.hub, problem, net)}
-        return Team(agents, learning.HubModel(problem, net))

@@ -40,26 +40,27 @@ class Gatta(Gossip):
         learner = learning.AttentionLearner(peer.problem, peer.net, node.name, self.mu)
         body, head = learning.body_and_head(peer.net)
         bodies, heads = peer.channel(body, "shared", self.body_codec), peer.channel(head, "head")
-        wanted = sending = wanting = neighbours
-        learner.attend(heads.known, [heads.known] * len(wanted))
-        for round in node.rounds():
+        wanted, wanting = neighbours, dict.fromkeys(neighbours, True)
+        known = dict.fromkeys(neighbours, heads.known)
+        learner.attend(heads.known, list(known.values()))
+        for round in peer.rounds():
             weights = await peer.train(learner)
             own, attention = learner.head()
             alpha = dict(zip(wanted, attention, strict=True))
             wanted = self.keeps(alpha, len(neighbours), round)
 
             bodies.send(neighbours, shared := body.take(weights))
-            heads.send(wanting, own)
+            heads.send([name for name in neighbours if wanting[name]], own)
             for name in neighbours if self.prunes else ():
                 node.send(name, name in wanted, "flag")
 
             body.put(weights, await peer.combine(bodies, shared))
-            received = {name: await node.recv(name) for name in sending}
-            if self.prunes:
-                wanting = [name for name in neighbours if await node.recv(name)]
-            sending = wanted
+            got = await peer.collect([name for name in peer.heard_from if name in alpha], "head")
+            known |= {name: message.filled(known[name]) for name, message in got.items()}
+            got = await peer.collect(peer.heard_from if self.prunes else [], "flag")
+            wanting |= {name: message.value for name, message in got.items() if message.whole}
             learner.load(weights)
-            learner.attend(own, [received[name] for name in wanted])
+            learner.attend(own, [known[name] for name in wanted])
 
             head.put(weights, own)
             table = {
@@ -68,7 +69,7 @@ class Gatta(Gossip):
                 "weight": [alpha.get(name, 0.0) for name in neighbours],
                 "pruned": [name not in wanted for name in neighbours],
             }
-            node.checkpoint(learning.NodeState(weights, table))
+            peer.checkpoint(learning.NodeState(weights, table))
 
 
 class CeGatta(Gatta):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from pydantic import Field
 
 from netsim import learning
-from netsim.agents import Node, Team
+from netsim.agents import Message, Node, Team
+from netsim.agents.settings import Span
 from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.payload import Encoded
@@ -27,7 +29,7 @@ class Channel:
     """One vector that a node keeps its neighbours told of, which they first hold as `start`."""
 
     def __init__(self, peer: Peer, part: learning.Part, start: Tensor, kind: str, codec: Codec):
-        self._node, self._kind, self.known = peer.node, kind, start
+        self._node, self.kind, self.known = peer.node, kind, start
         self._coder = peer.problem.weight_coder(codec, part, peer.node.name, kind)
         self.lossless, self.safe_step = self._coder.lossless, codec.gossip_step
         self.trained = slice(0, sum(part.trained_sizes))
@@ -35,7 +37,7 @@ class Channel:
     def send(self, to: list[str], values: Tensor) -> None:
         coded: Encoded = self._coder.track(values, self.known)
         self.known = coded.value
-        self._node.send(to, coded, self._kind)
+        self._node.send(to, coded, self.kind)
 
 
 class Peer:
@@ -49,6 +51,28 @@ class Peer:
         self.row: dict[str, float] = row
         """The mixing weights of this node and its neighbours."""
         self.neighbours = [name for name in row if name != node.name]
+        self.heard_from = self.neighbours
+        """The neighbours that were in time for the last mixing."""
+        self._state: Any = net.initial
+        self._newest_round = 0
+
+    def rounds(self) -> Iterator[int]:
+        """The rounds to work in. A node that has fallen behind skips those that it has heard of."""
+        for round in self.node.rounds():
+            self.node.step = round
+            if round <= self._newest_round:
+                self.node.checkpoint(self._state)
+            else:
+                yield round
+
+    def checkpoint(self, state: Any) -> None:
+        self._state = state
+        self.node.checkpoint(state)
+
+    async def collect(self, names: list[str], kind: str) -> dict[str, Message]:
+        got = await self.node.collect(names, self.scheme.wait, kind)
+        self._newest_round = max([self._newest_round, *(each.step for each in got.values())])
+        return got
 
     def channel(
         self, part: learning.Part, kind: str = "weights", codec: Codec | None = None
@@ -67,8 +91,10 @@ class Peer:
 
     async def combine(self, channel: Channel, values: Tensor) -> Tensor:
         """The second half of `mix`, once `values` has been sent."""
-        own, step = self.node.name, self.scheme.step(channel)
-        known = [channel.known if name == own else await self.node.recv(name) for name in self.row]
+        step, got = self.scheme.step(channel), await self.collect(self.neighbours, channel.kind)
+        self.heard_from = list(got)
+        # The node's own values stand in for any that are missing.
+        known = [got[at].filled(channel.known) if at in got else channel.known for at in self.row]
 
         def mixed() -> Tensor:
             mean = learning.weighted_sum(known, list(self.row.values()))
@@ -91,6 +117,11 @@ class Gossip(LocalWork):
     """The rule for the mixing weights."""
     gossip_step: Annotated[Share, Field(gt=0)] | None = None
     """How far a node moves towards the mix; by default as far as the codec safely allows."""
+    wait: Span | None = None
+    """How long after its own sending a node waits for its neighbours; by default for ever."""
+
+    def why_coupled(self) -> str | None:
+        return "it goes on without neighbours that are late" if self.wait else None
 
     def step(self, channel: Channel) -> float:
         return self.gossip_step or channel.safe_step

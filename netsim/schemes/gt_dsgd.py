@@ -27,7 +27,7 @@ class GtDsgd(Gossip):
         parameters = net.part(lambda entry: entry.trained)
         tracker = Channel(peer, parameters, tracked, "tracker", self.codec)
         channel = peer.channel(net.whole)
-        for round in node.rounds():
+        for round in peer.rounds():
             batches = self.batches(peer.shard, round)
             lr = batches.lr * (10 / (10 + math.sqrt(round)) if self.decaying else 1)
             await node.train(learner, replace(batches, lr=lr))
@@ -36,4 +36,4 @@ class GtDsgd(Gossip):
             tracked, previous = await peer.mix(tracker, tracked + gradient - previous), gradient
             stepped[net.trained] = weights[net.trained] - lr * tracked
             learner.load(weights := await peer.mix(channel, stepped))
-            node.checkpoint(weights)
+            peer.checkpoint(weights)

@@ -7,11 +7,14 @@ the same batches from the seed, so no sample numbers are sent. The loss that is 
 
     per-view, eq. (9):   CE(all latents) + s * sum_j [CE(latent j) + rate_j]
     hops, eq. (35):      CE(all latents) + s * sum_j hops_j * rate_j
+
+With `wait`, a node that fuses goes on without latents that are late, and tells their senders so
+with an empty message. A node that has fallen behind learns the current step from that.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -24,79 +27,125 @@ if TYPE_CHECKING:
 
 
 def _batches(
-    node: Node, model: learning.InNetworkModel, learner: learning.Learner, coders: Mapping[str, Any]
+    node: Node, problem: learning.Problem, learner: learning.Learner, scored: Callable[[], None]
 ) -> Iterator[Tensor]:
-    """Every batch of the run in turn, with a checkpoint wherever there is a scoring."""
-    problem = model.problem
-    shard = problem.aligned_shard([], problem.labels)
+    """Each batch of the run that the node has not been left behind by."""
+    shard, step = problem.aligned_shard([], problem.labels), 0
     for round in node.rounds():
         batches = shard.batches(round)
         learner.optimizer.lr = batches.lr
         for share, span in problem.intervals(len(batches)):
             node.begin(round, share)
-            yield from batches[span]
-            snapshots = {sink: coder.snapshot() for sink, coder in coders.items()}
-            node.checkpoint(learning.StationState(learner.weights(), snapshots))
+            for batch in batches[span]:
+                if (step := step + 1) > node.step:
+                    node.step = step
+                    yield batch
+            scored()
 
 
-async def _latents(node: Node, sources: Any) -> list[Tensor]:
-    return [(await node.recv(source)).detach().requires_grad_() for source in sources]
+class _Inlet:
+    """The edges into one node."""
+
+    def __init__(
+        self, scheme: Inl, model: learning.InNetworkModel, node: Node, sources: Sequence[str]
+    ):
+        self._node, self._model, self._wait_s, problem = node, model, scheme.wait, model.problem
+        self._coders = {
+            at: problem.batch_coder(scheme.down.coder(), node.name, at) for at in sources
+        }
+        self.came: list[str] = []
+
+    async def latents(self, batch: Tensor, has_view: bool = False) -> list[Tensor]:
+        """One for each edge; zeros for those that did not come in time."""
+        node, sources = self._node, list(self._coders)
+        got = await node.collect(sources, self._wait_s, after_first=not has_view)
+        self.came = [source for source, message in got.items() if message.step == node.step]
+        latents = [
+            got[at].filled(0.0)
+            if at in self.came
+            else batch.new_zeros(len(batch), self._model.width(at)).float()
+            for at in sources
+        ]
+        return [latent.detach().requires_grad_() for latent in latents]
+
+    def code(self, errors: Sequence[Tensor]) -> dict[str, learning.Encoded]:
+        edges = zip(self._coders.items(), errors, strict=True)
+        return {source: coder(error) for (source, coder), error in edges if source in self.came}
+
+    def reply(self, errors: dict[str, learning.Encoded]) -> None:
+        for source in self._coders:
+            self._node.send(source, errors.get(source), "gradients" if source in errors else "skip")
 
 
 class Inl(InlSettings):
     async def station(self, model: learning.InNetworkModel, node: Node) -> None:
         problem, name = model.problem, node.name
         role, net = model.roles[name], model.nets[name]
-        learner = problem.learner(net, name)
+        learner, inlet = problem.learner(net, name), _Inlet(self, model, node, role.sources)
         views = [problem.train_views[model.view_of[name]]] if name in model.view_of else []
         up = {to: problem.batch_coder(coder, name, to) for to, coder in model.coders(name).items()}
-        down = [problem.batch_coder(self.down.coder(), name, to) for to in role.sources]
+
+        def state() -> learning.StationState:
+            return learning.StationState(learner.weights(), {to: up[to].snapshot() for to in up})
 
         def forward(batch: Tensor, incoming: list[Tensor]) -> Any:
-            own = [view.index_select(0, batch) for view in views]
-            latent, rate = learner.forward(*own, *incoming)
-            return latent, rate, [coder(latent) for coder in up.values()]
+            latent, rate = learner.forward(
+                *(view.index_select(0, batch) for view in views), *incoming
+            )
+            return latent, rate, {to: coder(latent) for to, coder in up.items()}
 
         def backward(latent: Tensor, rate: Tensor, errors: list[Tensor], incoming: Any) -> Any:
             outputs, slopes = [latent], [sum(errors[1:], errors[0])]
             if role.rate_weight and rate.requires_grad:
                 outputs.append(rate)
                 slopes.append(rate.new_full(rate.shape, role.rate_weight / len(rate)))
-            back = learner.step(outputs, slopes, incoming)
-            return [coder(error) for coder, error in zip(down, back, strict=True)]
+            return inlet.code(learner.step(outputs, slopes, incoming))
 
-        for batch in _batches(node, model, learner, up):
-            incoming = await _latents(node, role.sources)
-            work, flops = partial(forward, batch, incoming), len(batch) * net.forward_flops
-            latent, rate, sent = await node.compute(flops, work, kind="forward", steps=1)
-            for sink, message in zip(up, sent, strict=True):
+        if self.wait:
+            node.offer(state)
+        scored = (lambda: None) if self.wait else lambda: node.checkpoint(state())
+        for batch in _batches(node, problem, learner, scored):
+            incoming, sent, back = await inlet.latents(batch, bool(views)), {}, {}
+            if views or inlet.came:
+                work, flops = partial(forward, batch, incoming), len(batch) * net.forward_flops
+                latent, rate, sent = await node.compute(flops, work, kind="forward", steps=1)
+            for sink, message in sent.items():
                 node.send(sink, message, "activations")
+            while not (replies := await node.collect(role.sinks, self.wait, after_first=True)):
+                pass
             errors = [
-                coder.gate(await node.recv(sink), message)
-                for (sink, coder), message in zip(up.items(), sent, strict=True)
+                up[sink].gate(reply.filled(0.0), sent[sink])
+                for sink, reply in replies.items()
+                if reply.step == node.step and reply.kind == "gradients"
             ]
-            work = partial(backward, latent, rate, errors, incoming)
-            back = await node.compute(len(batch) * net.backward_flops, work, kind="backward")
-            for source, message in zip(role.sources, back, strict=True):
-                node.send(source, message, "gradients")
+            if errors:
+                work = partial(backward, latent, rate, errors, incoming)
+                back = await node.compute(len(batch) * net.backward_flops, work, kind="backward")
+            if (newest := max(reply.step for reply in replies.values())) > node.step:
+                node.step, back = newest, {}
+            inlet.reply(back)
 
     async def hub(self, model: learning.InNetworkModel, node: Node) -> None:
-        problem, net, sources = model.problem, model.nets[node.name], model.hub_sources
-        learner = problem.learner(net, node.name)
-        down = [problem.batch_coder(self.down.coder(), node.name, to) for to in sources]
+        problem, net = model.problem, model.nets[node.name]
+        learner, inlet = (
+            problem.learner(net, node.name),
+            _Inlet(self, model, node, model.hub_sources),
+        )
 
-        def both_ways(labels: Tensor, incoming: list[Tensor]) -> list[learning.Encoded]:
+        def both_ways(labels: Tensor, incoming: list[Tensor]) -> dict[str, learning.Encoded]:
             joint, *singles = (problem.task.loss(out, labels) for out in learner.forward(*incoming))
             loss = joint + self.s * sum(singles) if singles else joint
-            back = learner.step([loss], None, incoming)
-            return [coder(error) for coder, error in zip(down, back, strict=True)]
+            return inlet.code(learner.step([loss], None, incoming))
 
-        for batch in _batches(node, model, learner, {}):
-            work = partial(both_ways, problem.labels[batch], await _latents(node, sources))
+        def scored() -> None:
+            node.checkpoint(learning.StationState(learner.weights(), {}))
+
+        for batch in _batches(node, problem, learner, scored):
+            work = partial(both_ways, problem.labels[batch], await inlet.latents(batch))
             flops = len(batch) * (net.forward_flops + net.backward_flops)
-            back = await node.compute(flops, work, kind="train", steps=1)
-            for source, message in zip(sources, back, strict=True):
-                node.send(source, message, "gradients")
+            inlet.reply(
+                await node.compute(flops, work, kind="train", steps=1) if inlet.came else {}
+            )
 
     def team(self, problem: learning.Problem) -> Team:
         model = self.in_network_model(problem)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from netsim import learning
+from netsim.agents.settings import Span
 from netsim.errors import InputError
 from netsim.learning.codecs import Coder, Entropy
 from netsim.learning.codecs.entropy import EntropyCoder
@@ -46,6 +47,11 @@ class InlSettings(Scheme):
     """Widths of the hidden layers with which a relay fuses its inputs."""
     encoders: dict[NodeName, ModelSettings] = Field(default_factory=dict)
     """Changes to `model` for single nodes; a relay's output has its `latent` width."""
+    wait: Span | None = None
+    """How long after a step's first latent a node waits for the others; by default for ever."""
+
+    def why_coupled(self) -> str | None:
+        return "it goes on without latents that are late" if self.wait else None
 
     @field_validator("encoders", mode="before")
     @classmethod

@@ -33,7 +33,7 @@ class Raw(Scheme):
             node.send(problem.hub, (views, labels), "data")
 
         async def hub(node: Node) -> None:
-            shard = model.gather([await node.recv(name) for name in problem.nodes])
+            shard = model.gather([(await node.next_message(name)).value for name in problem.nodes])
             await train_alone(node, problem, model.net, shard, shard.steps)
 
         return Team({**dict.fromkeys(problem.nodes, source), problem.hub: hub}, model)

@@ -12,8 +12,10 @@ from functools import partial
 
 from netsim import learning
 from netsim.agents import Node, Team
+from netsim.agents.settings import Span
 from netsim.learning.codecs import AnyCodec, Float32
-from netsim.schemes.split import Client, Split, Stage, serve
+from netsim.schemes.sl_supervised import supervised_team
+from netsim.schemes.split import Client, Split, serve, shared_middle
 
 Turns = dict[str, list[tuple[float, bool]]]
 """For each step of each client: the share of the round that it counts towards, and whether a
@@ -33,15 +35,17 @@ class Sl(Split):
     kind: str = "sl"
     handoff_codec: AnyCodec = Float32()
     """The codec of the weights that one client hands to the next."""
+    wait: Span | None = None
+    """How long the hub gives a client for a step before it skips to the next client."""
+
+    def why_coupled(self) -> str | None:
+        return "it skips clients that take too long" if self.wait else None
 
     async def client(self, model: learning.SplitModel, turns: Turns, node: Node) -> None:
         problem, client = model.problem, Client(self, model, node.name)
         place, count = problem.nodes.index(node.name), len(problem.nodes)
         previous, following = problem.nodes[place - 1], problem.nodes[(place + 1) % count]
-        coders = {
-            part: problem.weight_coder(self.handoff_codec, model.nets[part].whole, node.name, part)
-            for part in client.stages
-        }
+        hand_off = client.sender(self.handoff_codec)
 
         def checkpoint() -> None:
             coder = client.stages["front"].activations.snapshot()
@@ -50,7 +54,7 @@ class Sl(Split):
         for round in node.rounds():
             if place > 0:
                 node.begin(round, turns[node.name][0][0])
-                client.load(await node.recv(previous))
+                client.load(await node.recv(previous, fill=client.weights()))
             batches = client.shard.batches(round)
             for batch, (share, scored) in zip(batches, turns[node.name], strict=True):
                 node.begin(round, share)
@@ -60,26 +64,22 @@ class Sl(Split):
             if count > 1:
                 node.begin(round, turns[following][0][0] if place < count - 1 else 1.0)
                 # The next client's copy is a round old, so there is no difference to code.
-                held = client.weights().items()
-                sent = {part: coders[part].update(weights, 0 * weights) for part, weights in held}
-                node.send(following, sent, "handoff")
+                node.send(following, hand_off(None), "handoff")
             if place == 0:
                 node.begin(round)
                 if count > 1:
-                    client.load(await node.recv(previous))
+                    client.load(await node.recv(previous, fill=client.weights()))
                 checkpoint()
 
     async def hub(self, model: learning.SplitModel, turns: Turns, node: Node) -> None:
         problem = model.problem
-        stages = {name: Stage(self, model, "middle", node.name, name) for name in problem.nodes}
+        stages = shared_middle(self, model)
         learner = stages[problem.nodes[0]].learner
 
         def checkpoint(client: str) -> None:
             coder = stages[client].activations.snapshot()
             node.checkpoint(learning.SplitState({"middle": learner.weights()}, {"middle": coder}))
 
-        for stage in stages.values():
-            stage.learner = learner
         for round in node.rounds():
             for name, stage in stages.items():
                 for share, scored in turns[name]:
@@ -91,5 +91,7 @@ class Sl(Split):
 
     def team(self, problem: learning.Problem) -> Team:
         model, turns = self.split(problem), _turns(problem)
+        if self.wait:
+            return supervised_team(self, model, self.handoff_codec, self.wait)
         clients = dict.fromkeys(problem.nodes, partial(self.client, model, turns))
         return Team({**clients, problem.hub: partial(self.hub, model, turns)}, model)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from netsim import learning
 from netsim.agents import Node
+from netsim.learning.codecs import Codec
 from netsim.schemes.base import Scheme
 from netsim.settings import Count
 
@@ -52,7 +54,8 @@ class Stage:
 
     async def learn(self, node: Node, relayed: Any, inputs: list[Tensor]) -> None:
         """Wait for the error of what was `relayed`, step, and pass on the error at `inputs`."""
-        (output, sent), error = relayed, await node.recv(self._peer)
+        output, sent = relayed
+        error = (await node.next_message(self._peer, "gradients")).filled(0.0)
 
         def backward() -> list[learning.Encoded]:
             errors = self.learner.step([output], [self.activations.gate(error, sent)], inputs)
@@ -66,7 +69,7 @@ class Stage:
         """As the last part: take the loss, step, and send back the error at `activations`."""
 
         def both_ways() -> learning.Encoded:
-            loss = self._task.loss(self.learner.forward(activations), labels)
+            loss = self._task.loss_where_known(self.learner.forward(activations), labels)
             return self.errors(self.learner.step([loss], None, [activations])[0])
 
         net = self.learner.net
@@ -76,15 +79,16 @@ class Stage:
 
 
 async def _activations(node: Node, peer: str) -> tuple[Tensor, Any]:
-    activations, labels = await node.recv(peer)
-    return activations.detach().requires_grad_(), labels
+    message = await node.next_message(peer, "activations")
+    return message.filled(0.0)[0].detach().requires_grad_(), message.value[1]
 
 
 class Client:
     """A client's parts of the model."""
 
     def __init__(self, scheme: Split, model: learning.SplitModel, name: str) -> None:
-        self._hub, self.shard = model.problem.hub, model.problem.shard(name)
+        self._problem, self._hub = model.problem, model.problem.hub
+        self.shard = model.problem.shard(name)
         self.stages = {
             part: Stage(scheme, model, part, name, self._hub) for part in model.client_parts
         }
@@ -96,6 +100,17 @@ class Client:
         for part, stage in self.stages.items():
             stage.learner.load(weights[part])
 
+    def sender(self, codec: Codec) -> Callable[[dict[str, Tensor] | None], Any]:
+        """Codes the weights as they are when it is called, against any that the receiver holds."""
+        coders = {
+            part: self._problem.weight_coder(codec, stage.learner.net.whole, self.shard.name, part)
+            for part, stage in self.stages.items()
+        }
+        return lambda held: {
+            part: coders[part].update(weights, held[part] if held else 0 * weights)
+            for part, weights in self.weights().items()
+        }
+
     async def step(self, node: Node, batch: Tensor, lr: float) -> None:
         front, back = self.stages["front"], self.stages.get("back")
         for stage in self.stages.values():
@@ -106,6 +121,15 @@ class Client:
             activations, _ = await _activations(node, self._hub)
             await back.finish(node, activations, labels, steps=0)
         await front.learn(node, relayed, [])
+
+
+def shared_middle(scheme: Split, model: learning.SplitModel) -> dict[str, Stage]:
+    """The hub's part for each client: one set of weights, and each edge's own coders."""
+    problem = model.problem
+    stages = {name: Stage(scheme, model, "middle", problem.hub, name) for name in problem.nodes}
+    for stage in stages.values():
+        stage.learner = stages[problem.nodes[0]].learner
+    return stages
 
 
 async def serve(node: Node, middle: Stage, client: str, lr: float) -> None:

@@ -22,20 +22,15 @@ class SplitFed(Split):
 
     async def client(self, model: learning.SplitModel, node: Node) -> None:
         problem, client = model.problem, Client(self, model, node.name)
-        coders = {
-            part: problem.weight_coder(self.update_codec, model.nets[part].whole, node.name, part)
-            for part in client.stages
-        }
+        update = client.sender(self.update_codec)
         for round in node.rounds():
-            client.load(start := await node.recv(problem.hub))
+            client.load(start := await node.recv(problem.hub, fill=client.weights()))
             for stage in client.stages.values():
                 stage.learner.forget()
             batches = client.shard.batches(round)
             for batch in batches:
                 await client.step(node, batch, batches.lr)
-            held = client.weights().items()
-            sent = {part: coders[part].update(weights, start[part]) for part, weights in held}
-            node.send(problem.hub, sent, "update")
+            node.send(problem.hub, update(start), "update")
             if node.name == problem.nodes[0]:
                 coder = client.stages["front"].activations.snapshot()
                 node.checkpoint(learning.SplitState({}, {"front": coder}))
@@ -58,7 +53,7 @@ class SplitFed(Split):
                     if step < shards[name].steps:
                         await serve(node, stage, name, self.train.lr_in(round))
             trained = [
-                {**await node.recv(name), "middle": stage.learner.weights()}
+                {**await node.recv(name, fill=weights), "middle": stage.learner.weights()}
                 for name, stage in stages.items()
             ]
             await node.compute(2 * len(trained) * sum(map(len, weights.values())), kind="aggregate")

@@ -86,4 +86,5 @@ class Traffic(Scheme):
         flows: dict[str, list[int]] = {}
         for number, flow in enumerate(self.messages):
             flows.setdefault(flow.src, []).append(number)
-        return Team({src: partial(self.sender, own, problem) for src, own in flows.items()})
+        senders = {src: partial(self.sender, own, problem) for src, own in flows.items()}
+        return Team(senders, reads_mail=False)

@@ -48,6 +48,13 @@ TABLES = {
         ("time_to_target_s", _REAL, "time_s of the first scoring on target; null if none is"),
         ("bits_to_target", _INT, "payload_bits of that scoring"),
         ("energy_to_target_j", _REAL, "energy_j of that scoring"),
+        ("on_time", _REAL, "share of the queries answered within the deadline"),
+        ("correct_on_time", _REAL, "share of the queries answered correctly within it"),
+        ("latency_p50_s", _REAL, "median latency; a lost query counts as infinitely slow"),
+        ("latency_p95_s", _REAL, "95th percentile, likewise"),
+        ("latency_p99_s", _REAL, "99th percentile, likewise"),
+        ("bits_per_query", _REAL, "payload bits of the inference phase, per query"),
+        ("energy_per_query_j", _REAL, "its energy, per query"),
         ("spectral_gap", _REAL, "of a gossip scheme's mixing matrix"),
         ("tuning", _TEXT, "the search that chose its tuned settings; see the tuning table"),
         ("host_s", _REAL, "time that this computer spent on the run"),
@@ -156,6 +163,34 @@ TABLES = {
         ("end_s", _REAL, "when it ended"),
         ("energy_j", _REAL, "its duration times the node's compute power"),
     ),
+    "queries": _table(
+        "an inference request",
+        ("query", _INT, "its number in the order of issue"),
+        ("sample", _INT, "the test sample that was observed"),
+        ("issued_s", _REAL, "when, from the start of the inference phase"),
+        ("latency_s", _REAL, "until the hub had the answer; null if it never did"),
+        ("status", _TEXT, "on_time, late or lost"),
+        ("correct", _BOOL, "whether it got the right answer, on time or not; null for regression"),
+        ("error", _REAL, "distance from the true value, in the label's unit; regression only"),
+        ("views_used", _INT, "views that went into the answer"),
+    ),
+    "updates": _table(
+        "a client's update, where the hub does not wait for them all",
+        _ROUND,
+        ("node", _TEXT, "the client"),
+        ("time_s", _REAL, "when the hub took it, or stopped waiting for it"),
+        ("status", _TEXT, "used or missed"),
+        ("staleness", _INT, "steps that the hub's model took while the client worked"),
+        ("weight", _REAL, "its factor in the hub's step"),
+    ),
+    "outages": _table(
+        "a node or link going down or up",
+        ("time_s", _REAL, "when"),
+        ("node", _TEXT, "the node, or one end of the link"),
+        ("peer", _TEXT, "the link's other end; null for a node"),
+        ("state", _TEXT, "down or up"),
+        ("cause", _TEXT, "event or battery"),
+    ),
     "node_metrics": _table(
         "one node at a scoring",
         _ROUND,
@@ -176,4 +211,12 @@ TABLES = {
         ("weight", _REAL, "the weight at the end of the round; 0 after its pruning"),
         ("pruned", _BOOL, "whether the node no longer wants this head"),
     ),
+}
+
+INFERENCE = "inference_"
+TABLES |= {
+    INFERENCE + name: TABLES[name].with_metadata(
+        TABLES[name].metadata | {b"doc": f"as in {name}, for the inference phase".encode()}
+    )
+    for name in ("messages", "compute", "links", "outages", "packets", "slots")
 }

@@ -1,6 +1,6 @@
 """Streams one run's rows to Parquet files, so that memory does not grow with the run."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,14 +17,19 @@ def named(codes: np.ndarray, names: Any) -> pa.Array:
 
 
 class TraceWriter:
-    """Writes `folder/<table>.parquet` for each table that it is given rows of."""
+    """Writes `folder/<prefix><table>.parquet` for each table that it is given rows of.
 
-    def __init__(self, folder: Path, run: str) -> None:
-        self._folder, self._run = folder, run
+    With a `prefix`, a table that has no such twin is left out.
+    """
+
+    def __init__(self, folder: Path, run: str, prefix: str = "") -> None:
+        self._folder, self._run, self._prefix = folder, run, prefix
         self._files: dict[str, pq.ParquetWriter] = {}
 
     def write(self, table: str, columns: Mapping[str, Any]) -> None:
         """Append rows. A column that is left out, and a NaN, are written as null."""
+        if (table := self._prefix + table) not in TABLES and self._prefix:
+            return
         schema = TABLES[table]
         if unknown := columns.keys() - set(schema.names):
             raise KeyError(f"the table {table} has no columns {sorted(unknown)}")
@@ -41,6 +46,10 @@ class TraceWriter:
             path = self._folder / f"{table}.parquet"
             self._files[table] = pq.ParquetWriter(path, schema, use_dictionary=text)
         self._files[table].write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+    def write_rows(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        names = dict.fromkeys(name for row in rows for name in row)
+        self.write(table, {name: [row.get(name) for row in rows] for name in names})
 
     def copy_tables(self, folder: Path, until_progress: float) -> None:
         """Append the rows, up to a scoring, of each table that another writer left in `folder`."""

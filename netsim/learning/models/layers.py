@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from netsim.learning.randomness import Dropout
+from netsim.learning.randomness import Dropout, current
 
 ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh, "identity": nn.Identity}
 
@@ -79,15 +79,36 @@ class ResponseNorm(nn.Module):
         return images * (root * root.sqrt()).permute(0, 3, 1, 2)
 
 
+def join(latents: Sequence[Tensor], view_dropout: float) -> Tensor:
+    """The latents side by side, each masked for a sample by the chance `view_dropout`.
+
+    What is kept is not scaled up, since a decoder meets both cases again at inference.
+    """
+    if len(latents) == 1:
+        return latents[0]
+    if view_dropout:
+        kept = torch.rand(len(latents), len(latents[0]), 1, generator=current()) >= view_dropout
+        latents = [latent * mask for latent, mask in zip(latents, kept, strict=True)]
+    return torch.cat(list(latents), 1)
+
+
 class Fusion(nn.Module):
     """Each input through its own encoder, and the outputs, side by side, through the decoder."""
 
-    def __init__(self, encoders: Sequence[nn.Sequential], decoder: nn.Sequential) -> None:
+    def __init__(
+        self, encoders: Sequence[nn.Sequential], decoder: nn.Sequential, view_dropout: float = 0.0
+    ) -> None:
         super().__init__()
         self.encoders, self.decoder = nn.ModuleList(encoders), decoder
+        self.view_dropout = view_dropout
 
     def forward(self, *views: Tensor) -> Tensor:
+        return self.masked(views, [True] * len(views))
+
+    def masked(self, views: Sequence[Tensor], came: Sequence[bool]) -> Tensor:
+        """The output when only some views came: the others' latents are zero."""
         latents = [
             encoder(view).flatten(1) for encoder, view in zip(self.encoders, views, strict=True)
         ]
-        return self.decoder(torch.cat(latents, 1) if len(latents) > 1 else latents[0])
+        latents = [each if here else 0 * each for each, here in zip(latents, came, strict=True)]
+        return self.decoder(join(latents, self.view_dropout * self.training))

@@ -1,0 +1,130 @@
+"""What the nodes compute on: the scenario's `devices` block, and each node's own values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from netsim.errors import InputError
+from netsim.settings import Number, Settings, Share
+from netsim.streams import generator
+from netsim.units import FlopsPerSecond, Joules, Seconds, Watts
+
+Battery = Annotated[Joules, Field(gt=0)]
+
+
+class DeviceOverrides(Settings):
+    """The keys of `devices`, for one node or one class of them."""
+
+    speed: FlopsPerSecond | None = None
+    """In place of `devices.speed`."""
+    step_overhead: Seconds | None = None
+    """In place of `devices.step_overhead`."""
+    compute_power: Watts | None = None
+    """In place of `devices.compute_power`."""
+    battery: Battery | None = None
+    """In place of `devices.battery`."""
+
+
+class DeviceClass(DeviceOverrides):
+    share: Share
+    """The share of the data nodes, drawn at random, that are of this class."""
+
+
+class Stragglers(Settings):
+    """Data nodes that are slow for a round, each by its own chance."""
+
+    probability: Share
+    """The chance that a node straggles in a round."""
+    slowdown: Annotated[Number, Field(ge=1)] = 5.0
+    """How many times as long its computing then takes."""
+
+
+class Device(Settings):
+    """What a node computes on."""
+
+    speed: FlopsPerSecond = 10e9
+    """Sustained floating-point operations per second."""
+    step_overhead: Seconds = 0.0
+    """Time that each training step takes besides its FLOPs."""
+    compute_power: Watts = "2 W"  # type: ignore[assignment]
+    """Power drawn while computing."""
+    battery: Battery | None = None
+    """The energy after which a data node goes down for good; by default it has no end."""
+    classes: dict[str, DeviceClass] = Field(default_factory=dict)
+    """Kinds of device, by any name. Nodes that are left over have the values above."""
+    stragglers: Stragglers | None = None
+    """Random slow rounds."""
+
+    @model_validator(mode="after")
+    def _shares_fit(self) -> Self:
+        if (total := sum(each.share for each in self.classes.values())) > 1 + 1e-9:
+            raise InputError(f"the shares add up to {total:g}, more than 1", ("classes",))
+        return self
+
+
+@dataclass(frozen=True)
+class Devices:
+    """Every node's device, by the node's index."""
+
+    speed: np.ndarray
+    step_overhead: np.ndarray
+    compute_power: np.ndarray
+    battery: np.ndarray
+    slowdown: np.ndarray
+    """By round and node. Without stragglers there is one row, for every round."""
+
+    @classmethod
+    def of(
+        cls,
+        default: Device,
+        overrides: Mapping[str, DeviceOverrides],
+        nodes: Sequence[str],
+        data_nodes: Sequence[str],
+        rounds: int,
+        seed: int,
+    ) -> Self:
+        shuffled = generator(seed, "device classes").permutation(data_nodes).tolist()
+        shares = np.cumsum([0, *(each.share for each in default.classes.values())])
+        ends = np.rint(shares * len(shuffled)).astype(int)
+        class_of = {
+            name: each
+            for each, start, end in zip(default.classes.values(), ends, ends[1:], strict=False)
+            for name in shuffled[start:end]
+        }
+        holds_data = np.isin(nodes, data_nodes)
+
+        def column(key: str, defaults: Any) -> np.ndarray:
+            values = np.full(len(nodes), defaults, float)
+            for index, name in enumerate(nodes):
+                for block in (class_of.get(name), overrides.get(name)):
+                    if (value := getattr(block, key, None)) is not None:
+                        values[index] = value
+            return values
+
+        slowdown = np.ones((1, len(nodes)))
+        if stragglers := default.stragglers:
+            draws = generator(seed, "stragglers").random((rounds, len(nodes)))
+            slow = holds_data & (draws < stragglers.probability)
+            slowdown = np.where(slow, stragglers.slowdown, 1.0)
+        return cls(
+            *(
+                column(key, getattr(default, key))
+                for key in ("speed", "step_overhead", "compute_power")
+            ),
+            column("battery", np.where(holds_data, default.battery or np.inf, np.inf)),
+            slowdown,
+        )
+
+    @property
+    def pace(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.speed, self.step_overhead, self.slowdown
+
+
+def busy_s(pace: Any, node: int, progress: float, flops: int, steps: int) -> float:
+    """How long a job takes. Replays run this function compiled."""
+    speed, step_overhead_s, slowdown = pace
+    round_index = min(max(int(np.ceil(progress)) - 1, 0), len(slowdown) - 1)
+    return (flops / speed[node] + steps * step_overhead_s[node]) * slowdown[round_index, node]

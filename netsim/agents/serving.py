@@ -1,0 +1,188 @@
+"""The inference phase: agents that answer queries with a trained model, over the network."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netsim import learning
+from netsim.agents.node import Node
+from netsim.agents.settings import Inference
+from netsim.agents.team import Team
+from netsim.learning.payload import Encoded
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from netsim.learning.deployment import Feed, Step
+
+
+@dataclass
+class _Job:
+    """One step of one query, while it waits for its inputs."""
+
+    inputs: dict[Feed, Tensor | None] = field(default_factory=dict)
+    views: frozenset[int] = frozenset()
+    timer: asyncio.TimerHandle | None = None
+
+
+class _Route:
+    """A pipeline, with whom each step feeds and how long each may wait."""
+
+    def __init__(self, pipeline: learning.Pipeline, wait_s: float | None) -> None:
+        self.pipeline = pipeline
+        self.takers: defaultdict[Step, list[tuple[Step, Feed]]] = defaultdict(list)
+        self.readings: defaultdict[str, list[Step]] = defaultdict(list)
+        level: dict[Step, int] = {}  # how many steps that can wait lie on the way, at most
+        for step in pipeline.steps:
+            remote = any(feed.step.node != step.node for feed in step.feeds)
+            below = max((level[feed.step] for feed in step.feeds), default=0)
+            level[step] = below + (remote and len(step.feeds) > 1)
+            for feed in step.feeds:
+                self.takers[feed.step].append((step, feed))
+            if not step.feeds:
+                self.readings[step.node].append(step)
+        # Relays that fuse share the wait evenly, so that what they have can still go on.
+        levels = max(*level.values(), 1)
+        self.wait_s = {
+            step: math.inf if wait_s is None else wait_s * at / levels for step, at in level.items()
+        }
+
+
+class Service:
+    """Query q observes test sample q, and goes through pipeline q, both counted round and round."""
+
+    def __init__(
+        self,
+        problem: learning.Problem,
+        lasts: Sequence[Step],
+        settings: Inference,
+        times_s: np.ndarray,
+    ) -> None:
+        self._problem, self._settings, self._times_s = problem, settings, times_s
+        self._samples = np.arange(len(times_s)) % len(problem.task.labels)
+        self._places = np.zeros(len(times_s), int)
+        self._routes = []
+        for turn, last in enumerate(lasts[: len(times_s)]):
+            own = slice(turn, None, len(lasts))
+            samples, self._places[own] = np.unique(self._samples[own], return_inverse=True)
+            self._routes.append(_Route(learning.Pipeline(problem, last, samples), settings.wait))
+        self._jobs: dict[tuple[int, Step], _Job | None] = {}
+        self._answers: dict[int, tuple[float, Tensor, int]] = {}
+
+    def team(self) -> Team:
+        nodes = {step.node for route in self._routes for step in route.pipeline.steps}
+        return Team(dict.fromkeys(nodes, self._agent))
+
+    def _route(self, query: int) -> _Route:
+        return self._routes[query % len(self._routes)]
+
+    async def _agent(self, node: Node) -> None:
+        node.begin(1)
+        node.spawn(self._listen(node))
+        for query, time_s in enumerate(self._times_s.tolist()):
+            if steps := self._route(query).readings.get(node.name):
+                await node.sleep_until(time_s)
+                for step in steps if node.live.is_up(node.name) else ():
+                    self._pass_on(node, query, step, None, frozenset([step.view]))
+
+    async def _listen(self, node: Node) -> None:
+        while True:
+            self._take(node, *(await node.next_message()).value)
+
+    def _pass_on(
+        self, node: Node, query: int, step: Step, output: Tensor | None, views: frozenset[int]
+    ) -> None:
+        route, place = self._route(query), self._places[query]
+        if step not in route.takers:
+            self._answers[query] = (node.now_s, route.pipeline.answer(place, output), len(views))
+        for taker, feed in route.takers.get(step, ()):
+            if taker.node == node.name:
+                self._take(node, query, taker, feed, output, views)
+            else:
+                sent = route.pipeline.message(feed, place, output)
+                payload = Encoded((query, taker, feed, sent.value, views), sent.bits)
+                node.send(taker.node, payload, "activations" if step.feeds else "reading")
+
+    def _take(
+        self,
+        node: Node,
+        query: int,
+        step: Step,
+        feed: Feed,
+        value: Tensor | None,
+        views: frozenset[int],
+    ) -> None:
+        if (job := self._jobs.setdefault((query, step), _Job())) is None:
+            return  # it came too late
+        job.inputs[feed], job.views = value, job.views | views
+        if len(job.inputs) == len(step.feeds):
+            self._start(node, query, step, job)
+            del self._jobs[query, step]
+        elif not job.timer:
+            until_s = self._times_s[query] + self._route(query).wait_s[step]
+            job.timer = asyncio.get_running_loop().call_at(
+                until_s, self._start, node, query, step, job
+            )
+
+    def _start(self, node: Node, query: int, step: Step, job: _Job) -> None:
+        self._jobs[query, step] = None
+        if job.timer:
+            job.timer.cancel()
+        node.spawn(self._work(node, query, step, job))
+
+    async def _work(self, node: Node, query: int, step: Step, job: _Job) -> None:
+        await node.compute(step.flops, kind="inference", steps=step.flops > 0)
+        output = self._route(query).pipeline.output(step, self._places[query], job.inputs)
+        self._pass_on(node, query, step, output, job.views)
+
+    def queries(self) -> dict[str, Any]:
+        """The columns of the `queries` table."""
+        count, answered = len(self._times_s), sorted(self._answers)
+        latency_s, views = np.full(count, np.nan), np.zeros(count, int)
+        correct, error = np.zeros(count, bool), np.full(count, np.nan)
+        if answered:
+            done_s, values, views[answered] = zip(*map(self._answers.get, answered), strict=True)
+            latency_s[answered] = done_s - self._times_s[answered]
+            correct[answered], error[answered] = self._problem.task.marks(
+                values, self._samples[answered]
+            )
+        on_time = latency_s <= (self._settings.deadline or math.inf)
+        return {
+            "query": np.arange(count),
+            "sample": self._samples,
+            "issued_s": self._times_s,
+            "latency_s": latency_s,
+            "status": np.where(on_time, "on_time", np.where(np.isnan(latency_s), "lost", "late")),
+            "views_used": views,
+            **({"correct": correct} if self._problem.data.classes else {"error": error}),
+        }
+
+
+def summarize(queries: dict[str, Any], costs: dict[str, Any]) -> dict[str, float]:
+    """The inference phase's columns of `runs`. A lost query is late, and infinitely slow."""
+    on_time, latency_s = (
+        queries["status"] == "on_time",
+        np.nan_to_num(queries["latency_s"], nan=np.inf),
+    )
+    summary = {
+        "on_time": on_time.mean(),
+        **(
+            {"correct_on_time": (on_time & queries["correct"]).mean()}
+            if "correct" in queries
+            else {}
+        ),
+        **{
+            f"latency_p{percent}_s": np.percentile(latency_s, percent, method="inverted_cdf")
+            for percent in (50, 95, 99)
+        },
+        "bits_per_query": costs["payload_bits"] / len(on_time),
+        "energy_per_query_j": costs["energy_j"] / len(on_time),
+    }
+    return {name: float(value) for name, value in summary.items()}

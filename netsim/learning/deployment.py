@@ -1,0 +1,166 @@
+"""A trained model at work: the steps that lead from the nodes' readings to the hub's answer."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from netsim.learning import randomness
+from netsim.learning.codecs import Coder, Float32
+from netsim.learning.coding import code_in_batches
+from netsim.learning.payload import VALUE_BITS, Encoded
+from netsim.learning.problem import Problem
+from netsim.streams import derive, generator
+
+Run = Callable[[Sequence[Tensor], Sequence[bool]], Tensor]
+"""From a batch of each input, and whether each came, to the output. A missing input is zeros."""
+
+_CALIBRATION_SAMPLES = 1024
+
+
+@dataclass(eq=False)
+class Feed:
+    """What one step takes from another. Between two nodes, it is a message."""
+
+    step: "Step"
+    coder: Coder = field(default_factory=Float32)
+    sample_bits: int | None = None
+    """The size of the uncoded value, where that is not 32 bits a number."""
+
+
+@dataclass(eq=False)
+class Step:
+    """At `node`, `run` on the feeds; or, with none, the reading of view number `view`."""
+
+    node: str
+    feeds: Sequence[Feed] = ()
+    run: Run | None = None
+    view: int = 0
+    flops: int = 0
+
+
+def apply(module: nn.Module, inputs: Sequence[Tensor], came: Sequence[bool]) -> Tensor:
+    """The `Run` of a module for which zeros mean a missing latent."""
+    output = module(*inputs)
+    return output[0] if isinstance(output, tuple) else output
+
+
+def _mean(inputs: Sequence[Tensor], came: Sequence[bool]) -> Tensor:
+    return torch.stack(list(inputs)).sum(0) / sum(came)
+
+
+def reading(problem: Problem, view: int, node: str, coder: Coder | None = None) -> Feed:
+    return Feed(Step(node, view=view), coder or Float32(), problem.data.native_bits[view])
+
+
+def readings(problem: Problem, turn: int, coder: Callable[[], Coder] = Float32) -> list[Feed]:
+    """Every view, each from the node that observes it. A lone view goes round the nodes."""
+    nodes, views = problem.nodes, len(problem.test_views)
+    first = turn if views == 1 else 0
+    return [reading(problem, at, nodes[(first + at) % len(nodes)], coder()) for at in range(views)]
+
+
+def turns(problem: Problem) -> range:
+    return range(len(problem.nodes) if len(problem.test_views) == 1 else 1)
+
+
+def answering(problem: Problem, node: str, feeds: Sequence[Feed], run: Run) -> Step:
+    """The step that turns `run`'s output into class probabilities, or into means."""
+    return Step(node, feeds, lambda inputs, came: problem.task.value(run(inputs, came)))
+
+
+def at_hub(problem: Problem, answers: Sequence[Step]) -> Step:
+    """The mean of `answers`, at the hub. A lone answer travels as a label."""
+    lone = len(answers) == 1 and problem.data.classes is not None
+    feeds = [Feed(answer, sample_bits=VALUE_BITS if lone else None) for answer in answers]
+    return Step(problem.hub, feeds, _mean)
+
+
+class Pipeline:
+    """The steps that end in `last`, worked out beforehand for the test `samples`.
+
+    That gives each message of a query that misses nothing. Only the others cost torch time later.
+    """
+
+    def __init__(self, problem: Problem, last: Step, samples: np.ndarray) -> None:
+        self.steps = _in_order(last, {})
+        self._rng, self._noise = (
+            generator(problem.seed, "inference"),
+            derive(problem.seed, "inference"),
+        )
+        self._outputs: dict[Step, Tensor] = {}
+        self._bits: dict[Feed, list[int]] = {}
+        self._coded: dict[Feed, Tensor] = {}
+        # An adaptive coder learns its prior from training samples, as it did during training.
+        size = problem.train.batch_size
+        self._work_out(
+            [view[:_CALIBRATION_SAMPLES] for view in problem.train_views],
+            lambda feed, rows: code_in_batches(feed.coder, rows, size, self._rng, adapt=True).value,
+        )
+        self._work_out([view[samples] for view in problem.test_views], self._code_each)
+
+    def _work_out(self, views: Sequence[Tensor], code: Callable[[Feed, Tensor], Tensor]) -> None:
+        for step in self.steps:
+            if step.run is None:
+                self._outputs[step] = views[step.view]
+                continue
+            inputs = [
+                self._outputs[feed.step]
+                if feed.step.node == step.node
+                else code(feed, self._outputs[feed.step])
+                for feed in step.feeds
+            ]
+            self._coded.update(zip(step.feeds, inputs, strict=True))
+            with FlopCounterMode(display=False) as counter:
+                self._run(step, [each[:1] for each in inputs], [True] * len(inputs))
+            step.flops = counter.get_total_flops()
+            chunks = zip(*(each.split(256) for each in inputs), strict=True)
+            self._outputs[step] = torch.cat(
+                [self._run(step, at, [True] * len(at)) for at in chunks]
+            )
+
+    def _run(self, step: Step, inputs: Sequence[Tensor], came: Sequence[bool]) -> Tensor:
+        assert step.run is not None
+        self._noise += 1
+        with torch.no_grad(), randomness.seeded(self._noise):
+            return step.run(inputs, came)
+
+    def _code(self, feed: Feed, row: Tensor) -> Encoded:
+        if type(feed.coder) is Float32:
+            return Encoded(row, feed.sample_bits or VALUE_BITS * row.numel())
+        return code_in_batches(feed.coder, row, 1, self._rng, adapt=False)
+
+    def _code_each(self, feed: Feed, rows: Tensor) -> Tensor:
+        """Each sample is a message of its own, with its own side information and padding."""
+        coded = [*map(partial(self._code, feed), rows.split(1))]
+        self._bits[feed] = [each.bits for each in coded]
+        return torch.cat([each.value for each in coded])
+
+    def output(self, step: Step, place: int, inputs: dict[Feed, Tensor | None]) -> Tensor | None:
+        """What `step` makes of the `inputs` that came; None stands for the value worked out."""
+        if len(inputs) == len(step.feeds) and all(value is None for value in inputs.values()):
+            return None
+        usual = {feed: self._coded[feed][place : place + 1] for feed in step.feeds}
+        given = {feed: usual[feed] if value is None else value for feed, value in inputs.items()}
+        filled = [given.get(feed, 0 * usual[feed]) for feed in step.feeds]
+        return self._run(step, filled, [feed in given for feed in step.feeds])
+
+    def message(self, feed: Feed, place: int, output: Tensor | None) -> Encoded:
+        return (
+            Encoded(None, self._bits[feed][place]) if output is None else self._code(feed, output)
+        )
+
+    def answer(self, place: int, output: Tensor | None) -> Tensor:
+        return self._outputs[self.steps[-1]][place] if output is None else output[0]
+
+
+def _in_order(step: Step, seen: dict[Step, None]) -> list[Step]:
+    for feed in step.feeds:
+        if feed.step not in seen:
+            _in_order(feed.step, seen)
+    seen[step] = None
+    return list(seen)

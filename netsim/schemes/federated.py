@@ -1,0 +1,125 @@
+"""The clients and the server that FedAvg and FedBuff share."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, model_validator
+
+from netsim import learning
+from netsim.agents import Node, Team
+from netsim.learning.codecs import Codec
+from netsim.learning.payload import VALUE_BITS, Encoded
+from netsim.learning.settings import OptimizerSettings
+from netsim.schemes.base import LocalWork
+from netsim.settings import Number
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class ServerSettings(OptimizerSettings):
+    """The hub's optimizer, whose gradient is its model less the clients' mean.
+
+    It defaults to `sgd` at rate 1; the adaptive ones to rate 0.01, smoothing 0.99, epsilon 0.001.
+    """
+
+    @model_validator(mode="before")
+    @classmethod
+    def _server_defaults(cls, value: Any) -> Any:
+        block = {"optimizer": value} if isinstance(value, str) else value
+        if not isinstance(block, Mapping):
+            return value
+        if block.get("optimizer", "sgd") == "sgd":
+            return {"optimizer": "sgd", "lr": 1.0, **block}
+        return {"lr": 0.01, "smoothing": 0.99, "epsilon": 1e-3, **block}
+
+
+class Server:
+    """The hub's model, and what its clients know of it."""
+
+    def __init__(
+        self,
+        problem: learning.Problem,
+        net: learning.Net,
+        codec: Codec,
+        rule: ServerSettings | None,
+    ) -> None:
+        self.weights, self.trained = net.initial.clone(), net.trained
+        self._optimizer = learning.Optimizer(rule, self.weights[net.trained]) if rule else None
+        self._coder = problem.weight_coder(codec, net.whole, problem.hub)
+        self.published = net.initial
+        """The model as the clients decode it."""
+        self._bits_until = [0]  # what the differences cost, from the start to each version
+        self._version_at = dict.fromkeys(problem.nodes, 0)
+
+    def publish(self) -> None:
+        coded = self._coder.track(self.weights.clone(), self.published)
+        self.published = coded.value
+        self._bits_until.append(self._bits_until[-1] + coded.bits)
+
+    def send(self, node: Node, clients: Sequence[str]) -> None:
+        """Each client gets the differences that it lacks, or the whole model if that is less."""
+        by_bits: dict[int, list[str]] = {}
+        for client in clients:
+            lacking = self._bits_until[-1] - self._bits_until[self._version_at[client]]
+            by_bits.setdefault(min(lacking, VALUE_BITS * len(self.weights)), []).append(client)
+            self._version_at[client] = len(self._bits_until) - 1
+        for bits, group in by_bits.items():
+            node.send(group, Encoded(self.published, bits), "weights")
+
+    def step_to(self, mean: Tensor) -> None:
+        """Move by what the clients, whose mean is `mean`, made of the published model."""
+        target = mean + (self.weights - self.published)
+        if self._optimizer:
+            self._optimizer.step((self.weights - target)[self.trained])
+            target[self.trained] = self.weights[self.trained]
+        self.weights.copy_(target)
+
+
+class Federated(LocalWork):
+    proximal: Annotated[Number, Field(ge=0)] = 0.0
+    """FedProx's mu."""
+    server: ServerSettings | None = None
+    """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
+
+    def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
+        return coder.update(weights, start)
+
+    async def client(self, problem: learning.Problem, net: learning.Net, node: Node) -> None:
+        shard = problem.shard(node.name)
+        coder = problem.weight_coder(self.codec, net.whole, node.name)
+
+        def update(weights: Tensor, batches: learning.Batches, step: int) -> Encoded:
+            learner = problem.learner(net, node.name, step)
+            learner.load(weights)
+            if self.proximal:
+                learner.stay_near(weights, self.proximal)
+            batches.fit(learner)
+            return self.upload(coder, learner.weights(), weights)
+
+        async def serve(weights: Tensor) -> Tensor:
+            batches = replace(self.batches(shard, node.step), lr=self.train.lr_in(node.round))
+            work = partial(update, weights, batches, node.step)
+            sent = await node.compute(batches.flops(net), work, kind="train", steps=len(batches))
+            node.send(problem.hub, sent, "update")
+            return weights
+
+        held, can_lag = net.initial, bool(self.why_coupled())
+        while True:
+            held = await serve((await node.next_message(problem.hub, newest=can_lag)).filled(held))
+            if not node.gets_erasures:  # then it needs no model between rounds
+                held = net.initial
+
+    @abstractmethod
+    async def hub(self, problem: learning.Problem, server: Server, node: Node) -> None: ...
+
+    def team(self, problem: learning.Problem) -> Team:
+        net = problem.whole_net()
+        clients = dict.fromkeys(problem.nodes, partial(self.client, problem, net))
+        hub = partial(self.hub, problem, Server(problem, net, self.down, self.server))
+        return Team({**clients, problem.hub: hub}, learning.HubModel(problem, net))

@@ -1,0 +1,62 @@
+"""Analog aggregation with truncated channel inversion: Zhu, Wang and Huang, "Broadband Analog
+Aggregation for Low-Latency Federated Edge Learning" (2020).
+
+All clients send their weighted differences at once, scaled to unit power. Each inverts its channel,
+or stays silent where that has faded, so the hub receives their sum and its own noise.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from netsim import learning
+from netsim.agents import Node
+from netsim.learning.payload import VALUE_BITS, Encoded
+from netsim.schemes.federated import Server
+from netsim.settings import Number, Settings
+from netsim.streams import generator
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class OverTheAir(Settings):
+    threshold: Annotated[Number, Field(gt=0)] = 0.1
+    """The fading power gain, relative to its mean, under which a client stays silent."""
+
+    def announce(self, weights: Tensor, trained: int) -> Encoded:
+        """As bits, a client sends only its difference's power, and its batch-norm statistics.
+
+        The weights ride along in the simulation alone: `mean` lets the hub see just their sum.
+        """
+        return Encoded(weights, VALUE_BITS * (1 + len(weights) - trained))
+
+    async def mean(
+        self,
+        problem: learning.Problem,
+        hub: Node,
+        ready: dict[str, Tensor],
+        samples: dict[str, int],
+        server: Server,
+    ) -> Tensor:
+        """What the hub makes out of the weighted mean of the `ready` clients' weights."""
+        start, shares = server.published, np.array([*samples.values()]) / sum(samples.values())
+        mean = learning.weighted_sum(list(ready.values()), shares.tolist())
+        signals = [
+            share * (weights - start)[server.trained].numpy()
+            for share, weights in zip(shares, ready.values(), strict=True)
+        ]
+        air = hub.live.over_the_air(hub, list(ready), len(signals[0]), self.threshold)
+        await hub.sleep_until(hub.now_s + air.duration_s)
+        scale = max(np.sqrt(np.mean(signal**2)) for signal in signals)
+        noise = generator(problem.seed, "receiver noise", hub.round).normal(size=len(signals[0]))
+        received, widths = scale * air.noise_std * noise, np.diff(air.edges)
+        for signal, sent in zip(signals, air.sent, strict=True):
+            received += signal * np.repeat(sent, widths)
+        heard = np.repeat(shares @ air.sent, widths)
+        difference = np.divide(received, heard, out=np.zeros_like(received), where=heard > 0)
+        mean[server.trained] = start[server.trained] + start.new_tensor(difference)
+        return mean

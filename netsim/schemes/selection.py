@@ -1,0 +1,77 @@
+"""Which clients a federated round asks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ValidationInfo
+
+from netsim import learning
+from netsim.agents import Node
+from netsim.errors import InputError, suggest
+from netsim.streams import generator
+from netsim.usercode import Code, UserCode, is_code, read_code
+
+
+def _rule(value: Any, info: ValidationInfo) -> Any:
+    if value not in ("random", "channel") and not is_code(value):
+        raise ValueError(
+            f"found {value!r}; {suggest(value, ['random', 'channel', 'file.py:name'])}"
+        )
+    return read_code(value, info) if is_code(value) else value
+
+
+Selection = Annotated[Literal["random", "channel"] | UserCode, BeforeValidator(_rule)]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What a user's `select(candidates, count, round, rng)` knows of a client. It returns names."""
+
+    name: str
+    samples: int
+    rate_bps: float
+    """Of the slowest link on its way to the hub, right now."""
+    speed: float
+    """In FLOP/s."""
+
+
+async def choose(
+    rule: Selection, count: int, problem: learning.Problem, hub: Node, among_reachable: bool
+) -> list[str]:
+    """Up to `count` clients, in node order."""
+    names, rng = list(problem.nodes), generator(problem.seed, "clients", hub.round)
+    if among_reachable:
+
+        def reachable() -> list[str]:
+            return [name for name in problem.nodes if hub.live.reaches(hub.name, name)]
+
+        await hub.until(reachable, "any client to be up")
+        names = reachable()
+    count = min(count, len(names))
+    if isinstance(rule, Code):
+        live = hub.live
+        candidates = [
+            Candidate(
+                name,
+                len(problem.shard(name)),
+                live.rate_bps(name, hub.name),
+                live.devices.speed[live.nodes[name].index],
+            )
+            for name in names
+        ]
+        chosen = set(rule.load()(candidates, count, hub.round, rng))
+        if not chosen or chosen - set(names):
+            raise InputError(
+                f"{rule} returned {chosen or 'nobody'}, expected candidates' names", ("select",)
+            )
+    elif rule == "channel":
+        # Shuffled first, so that clients with equal rates take turns.
+        ranked = sorted(
+            rng.permutation(names).tolist(), key=lambda at: -hub.live.rate_bps(at, hub.name)
+        )
+        chosen = set(ranked[:count])
+    else:
+        chosen = {names[index] for index in rng.choice(len(names), count, replace=False)}
+    return [name for name in names if name in chosen]
