@@ -87,7 +87,7 @@ def _close_legs(state: State, message: Row) -> None:
     """
     message.queueing_s = message.slot_wait_s = message.transmission_s = 0.0
     message.propagation_s = message.retry_s = 0.0
-    on, longest_s = message.first_leg, -1.0
+    on, longest_s, end_s = message.first_leg, -1.0, message.sent_s
     while on >= 0:
         leg = state.legs[on]
         link = state.links[leg.link]
@@ -96,8 +96,8 @@ def _close_legs(state: State, message: Row) -> None:
                 message.slowest_link = leg.link
         else:
             next_s = state.legs[leg.next].entered_s if leg.next >= 0 else math.inf
-            end_s = min(next_s, message.delivered_s)
-            left_s = end_s - min(leg.entered_s, end_s)
+            start_s, end_s = end_s, max(min(next_s, message.delivered_s), end_s)
+            left_s = end_s - start_s
             if left_s > longest_s:
                 longest_s, message.slowest_link = left_s, leg.link
             tail_s = min(max(end_s - leg.sent_s, link.latency_s), left_s)

@@ -13,6 +13,7 @@ from netsim.radio.channel import uniform
 
 _SPAN_PACKETS = 16
 _RELAXATIONS = 10
+_ROUNDING = 1e-14
 _JITTER, _LOSS, _STATE, _BACKGROUND = range(4)
 
 
@@ -117,7 +118,9 @@ def catch_up(state: State, link: Row) -> None:
         start_s = max(link.free_s, min(retry_s, queued_s))
         if start_s > state.now_s:
             return
-        again = retry_s <= start_s
+        # Of two losses in a row, the second is due just as the first's retry ends: a tie, which
+        # must not be left to rounding.
+        again = retry_s <= start_s * (1 + _ROUNDING)
         if again:
             at = link.retry_head
             link.retry_head, link.retries = state.trains[at].next_retry, link.retries + 1

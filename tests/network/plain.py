@@ -30,6 +30,7 @@ class Packet:
     hop: int = 0
     landed: bool = False
     lost: bool = False
+    retry_s: float = field(init=False)
     left_bits: float = field(init=False)
 
 
@@ -52,11 +53,12 @@ class Wire:
             self.start()
 
     def start(self):
-        if not self.busy and (self.retries or self.queue):
-            if not self.retries:
+        due = self.retries and self.retries[0].retry_s <= self.env.now + 1e-12
+        if not self.busy and (due or self.queue):
+            if not due:
                 self.under_way.append(self.queue[0])
             self.busy = True
-            self.env.process(self.send((self.retries or self.queue).popleft()))
+            self.env.process(self.send((self.retries if due else self.queue).popleft()))
 
     def duration_s(self, bits):
         if not (profile := self.wire.profile):
@@ -80,16 +82,13 @@ class Wire:
         packet.lost = self.draw(self.sent, 1) < (loss.loss_bad if self.bad else loss.loss_good)
         self.bad ^= self.draw(self.sent, 2) < (loss.p_bg if self.bad else loss.p_gb)
         if packet.lost and self.net.reliable:
-            self.env.process(self.retry(packet))
+            packet.retry_s = self.env.now + 2 * self.wire.latency_s
+            self.retries.append(packet)
+            self.env.timeout(2 * self.wire.latency_s).callbacks.append(lambda _: self.start())
         else:
             flight_s = self.wire.latency_s + self.wire.jitter_s * self.draw(self.sent, 0)
             self.env.process(self.fly(packet, flight_s))
         self.busy = False
-        self.start()
-
-    def retry(self, packet):
-        yield self.env.timeout(2 * self.wire.latency_s)
-        self.retries.append(packet)
         self.start()
 
     def fly(self, packet, flight_s):

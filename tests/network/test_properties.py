@@ -1,5 +1,7 @@
 """Random networks and traffic: the engine against the plain model, and what must be conserved."""
 
+import itertools
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -10,6 +12,8 @@ from tests.network.plain import PlainNetwork
 from tests.network.rig import carry, topology_of
 
 SLICES = ["fixed", "equal", "finish-together", "round-robin", "proportional-fair", "max-rate"]
+TIED_RETRIES = 268
+LAST_PACKET_LOST_MIDWAY = ("shannon", 185)
 
 
 def pick(rng, *options):
@@ -95,7 +99,7 @@ def random_radio(rng, phy):
     }
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(60), TIED_RETRIES])
 def test_the_engine_equals_the_plain_model(seed, tmp_path):
     rng = np.random.default_rng(seed)
     radio = {
@@ -115,7 +119,10 @@ def test_the_engine_equals_the_plain_model(seed, tmp_path):
     np.testing.assert_allclose(found.delivered_s, [m.delivered_s for m in expected], 0, 1e-9)
 
 
-@pytest.fixture(params=[(phy, n) for phy in ("wired", "shannon", "nr") for n in range(12)], ids=str)
+@pytest.fixture(
+    params=[*itertools.product(["wired", "shannon", "nr"], range(12)), LAST_PACKET_LOST_MIDWAY],
+    ids=str,
+)
 def case(request, tmp_path):
     phy, seed = request.param
     rng = np.random.default_rng([seed, len(phy)])
