@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from netsim.results.intervals import CONFIDENCE
-from netsim.results.quantities import QUANTITIES, SCORES, TO_TARGET, describe, is_numeric
+from netsim.results.quantities import BY_DIFFERENCE, QUANTITIES, TO_TARGET, describe, is_numeric
 from netsim.results.ranking import split, varying, winners
-from netsim.results.summary import criterion
+from netsim.results.summary import criterion, service
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
@@ -21,6 +21,8 @@ _BEST_AT = {
     "bits_to_target": "reaches {} with the fewest bits",
     "energy_to_target_j": "reaches {} with the least energy",
     "time_s": "finishes soonest",
+    "on_time": "answers the most queries on time",
+    "correct_on_time": "answers the most queries correctly and on time",
 }
 
 
@@ -35,10 +37,15 @@ def target_text(results: "Results") -> str:
 
 
 def overall(results: "Results", by: str | None = None) -> list[str]:
-    """A sentence for each scheme that wins somewhere, then the points that have no winner."""
+    """A sentence for each scheme that wins somewhere, then the points that have no winner.
+
+    Without `by`, an inference phase is ranked as well as the training.
+    """
     done, planned = results.about["runs"], results.about["planned"]
     warning = f"The sweep is unfinished ({done} of {planned} runs), so a rival may be missing."
-    sentences = _sentences(results, criterion(results, by)) if len(results.schemes) > 1 else []
+    criteria = [criterion(results, by), None if by else service(results)]
+    ranked = filter(None, criteria) if len(results.schemes) > 1 else ()
+    sentences = [sentence for name in ranked for sentence in _sentences(results, name)]
     return [warning] * (done < planned) + sentences
 
 
@@ -65,7 +72,8 @@ def _sentences(results: "Results", by: str) -> list[str]:
             ends = dict.fromkeys(margin_text(end, by) for end in (margins.min(), margins.max()))
             sentence += f", ahead of the runner-up by {' to '.join(ends)}"
         if alone := won.sum() - len(margins):
-            sentence += f"; at {alone} of them no other scheme {_finishes(by, 'it')}"
+            some = f"at {alone} of them" if len(margins) else "there"
+            sentence += f"; {some} no other scheme {_finishes(by, 'it')}"
         sentences.append(f"{sentence}.")
     if (tie := verdicts["verdict"] == "tie").any():
         sentences.append(f"It is too close to call {places(tie)}.")
@@ -100,10 +108,10 @@ def at_point(row: Mapping[str, Any], by: str, target: str) -> str:
 
 def margin_text(margin: float, by: str) -> str:
     """A lead: a difference of scores, or a ratio of costs."""
-    if by in SCORES:
-        return f"{100 * margin:.2g} points" if SCORES[by].unit == "%" else f"{margin:.3g}"
+    if by in BY_DIFFERENCE:
+        return f"{100 * margin:.2g} points" if QUANTITIES[by].unit == "%" else f"{margin:.3g}"
     digits = 0 if margin >= 10 else 1 if margin >= 1.1 else 2 if margin >= 1.01 else 3
-    return (f"{margin:.{digits}f}" if margin < 1e50 else "∞") + "\N{MULTIPLICATION SIGN}"
+    return (f"{margin:.{digits}f}" if margin < np.inf else "∞") + "\N{MULTIPLICATION SIGN}"
 
 
 def _best_at(by: str, target: str) -> str:
@@ -125,11 +133,11 @@ def _hull(results: "Results", verdicts: pd.DataFrame, chosen: pd.Series) -> str:
     for name in varying(results):
         key, values = results.keys[name], verdicts[name]
         texts = [key.text(value) for value in values[chosen].unique()]
-        if is_numeric(values) and len(texts) > 1:
+        if is_numeric(values) and values.notna().all() and len(texts) > 1:
             low, high = values[chosen].min(), values[chosen].max()
             if (low, high) != (values.min(), values.max()):
                 limits.append(f"{key.label} between {key.text(low)} and {key.text(high)}")
-        elif len(texts) < values.nunique():
+        elif len(texts) < values.nunique(dropna=False):
             limits.append(f"{key.label} {_listed(texts, 'or')}")
     return f"all with {', '.join(limits)}" if limits else ""
 
@@ -137,7 +145,7 @@ def _hull(results: "Results", verdicts: pd.DataFrame, chosen: pd.Series) -> str:
 def _regions(results: "Results", verdicts: pd.DataFrame) -> list[str]:
     """The chosen points as stretches of the main swept key, merged over the other keys' values."""
     main, *others = varying(results)
-    key, numeric = results.keys[main], is_numeric(verdicts[main].dropna())
+    key, numeric = results.keys[main], is_numeric(verdicts[main]) and verdicts[main].notna().all()
     where: dict[str, list[str]] = {}
     slices = list(split(verdicts, others))
     for point, rows in slices:

@@ -8,7 +8,8 @@ import pandas as pd
 
 from netsim.results.intervals import mean_interval
 from netsim.results.quantities import (
-    COSTS,
+    BY_DIFFERENCE,
+    PROGRESS,
     QUANTITIES,
     SCORES,
     TO_TARGET,
@@ -85,7 +86,8 @@ def learning_curves(results: "Results", cost: str, score: str) -> Chart:
     """
     runs, others = entries(results), varying(results)
     metrics = results.metrics[["run", cost, score]].dropna()
-    metrics = metrics[(metrics[cost] > 0) | (metrics.groupby("run")[cost].transform("max") == 0)]
+    ends = metrics.groupby("run")[cost].transform("max")
+    metrics = metrics[(metrics[cost] > 0) | (ends == 0) | (cost == "progress")]
     spent, scores = metrics[cost].to_numpy(float), metrics[score].to_numpy(float)
     rows_of = metrics.groupby("run").indices
     runs["line"] = runs.groupby([*others, "scheme"], dropna=False, sort=False).ngroup()
@@ -112,14 +114,14 @@ def learning_curves(results: "Results", cost: str, score: str) -> Chart:
         targets = rows["target_value"][rows["target_metric"] == score].unique()
         target = float(targets[0]) if len(targets) == 1 else None
         panels.append(Panel(describe(point, results.keys), lines, target))
-    ends = results.runs[cost][results.runs[cost] > 0]
-    logarithmic = len(ends) > 0 and bool(ends.max() > 5 * ends.min())
-    return Chart(COSTS[cost], SCORES[score], logarithmic, False, panels)
+    logarithmic = cost != "progress" and bool(ends.max() > 5 * ends[ends > 0].min())
+    return Chart(PROGRESS[cost], SCORES[score], logarithmic, False, panels)
 
 
 def against_key(results: "Results", key: str, name: str) -> Chart:
     """A column of the summary against a swept key."""
     table, categories = standings(results, outcomes(results, name)), None
+    table = table.replace(np.inf, np.nan)
     if is_numeric(table[key]) and table[key].notna().all():
         table["x"] = table[key].astype(float)
     else:
@@ -138,7 +140,7 @@ def against_key(results: "Results", key: str, name: str) -> Chart:
             lines.append(Line(scheme, x, y, half, tuple(floors)))
         panels.append(Panel(describe(point, results.keys), lines))
     values = table["value"][table["value"] > 0]
-    log_y = name not in SCORES and len(values) > 0 and bool(values.max() > 10 * values.min())
+    log_y = name not in BY_DIFFERENCE and len(values) > 0 and bool(values.max() > 10 * values.min())
     log_x = not categories and is_geometric(table["x"])
     return Chart(results.keys[key], QUANTITIES[name], log_x, log_y, panels, categories)
 
@@ -147,7 +149,7 @@ def remark(chart: Chart, lines: list[Line]) -> str:
     """Why a scheme's lines do not show as the others' do, for the legend; mostly nothing."""
     if all(np.isnan(line.y).all() and not line.floors for line in lines):
         return "not reached" if chart.y in TO_TARGET.values() else "no result"
-    if chart.x in COSTS.values() and not any(line.x.any() for line in lines):
+    if chart.x in PROGRESS.values() and not any(line.x.any() for line in lines):
         return f"no {chart.x.label}"
     if chart.log_y and not any((line.y > 0).any() or line.floors for line in lines):
         return "zero"

@@ -32,7 +32,7 @@ _MESSAGE_PARTS = list(PARTS)[1:-1]
 def critical_path(results: "Results", run: pd.Series) -> pd.DataFrame:
     """The steps of the run's critical path in order of time, each split into `PARTS`.
 
-    A step's `place` is the node that computed or waited, or the slowest link of a message.
+    A step's `place` is the node that computed, a message's slowest link, or a node's timer.
     """
     name = [run["run"]]
     compute = results.read("compute", name, ["node", "start_s", "end_s", "kind", "round"])
@@ -48,8 +48,8 @@ def critical_path(results: "Results", run: pd.Series) -> pd.DataFrame:
     for column in details[:-1]:
         sent = sent.append_column(column, details_of[column])
     sent = sent.append_column("place", _prefixed("link", details_of["slowest_link"]))
-    computed = _at_nodes(compute.take(steps[steps < len(compute)]), "compute_s")
-    idle = _at_nodes(pa.Table.from_pylist(waits, compute.schema), "idle_s")
+    computed = _at_nodes(compute.take(steps[steps < len(compute)]), "node", "compute_s")
+    idle = _at_nodes(pa.Table.from_pylist(waits, compute.schema), "timer at", "idle_s")
 
     path = pa.concat_tables([computed, sent, idle], promote_options="default").sort_by("start_s")
     columns = {
@@ -58,9 +58,9 @@ def critical_path(results: "Results", run: pd.Series) -> pd.DataFrame:
     return pa.table(columns | {part: path[part].fill_null(0.0) for part in PARTS}).to_pandas()
 
 
-def _at_nodes(spans: pa.Table, part: str) -> pa.Table:
+def _at_nodes(spans: pa.Table, word: str, part: str) -> pa.Table:
     node, length = spans["node"], pc.subtract(spans["end_s"], spans["start_s"])
-    more = {"src": node, "dst": node, "place": _prefixed("node", node), part: length}
+    more = {"src": node, "dst": node, "place": _prefixed(word, node), part: length}
     return pa.table(dict(zip(spans.column_names, spans.columns, strict=True)) | more)
 
 
@@ -102,11 +102,15 @@ class _Events:
 
         `scripted` messages are sent at set times, whatever happens to arrive at that instant.
         """
-        if last is None and len(ended := np.flatnonzero(self.end <= now)):
-            last = self.names[self.node[ended[self.end[ended].argmax()]]]
+        if last is None and len(self.end):
+            ended = np.flatnonzero(self.end == now)
+            last = self.names[
+                self.node[ended[0]] if len(ended) else self.origin[self.start.argmax()]
+            ]
         if last not in self.names:
             return np.array([], int), [_wait(last or "", 0.0, now)] * bool(now > 0)
-        node, steps, waits = self.names.index(last), [], []
+        steps: list[int] = []
+        node, waits = self.names.index(last), []
         while now > 0:
             cause, node = (None, node) if scripted and steps else self._cause(node, now)
             if cause is None:

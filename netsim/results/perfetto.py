@@ -62,7 +62,6 @@ def _events(results: Results, run: pd.Series) -> Iterator[list[dict[str, Any]]]:
 def _track(pid: int, process: str, thread: str) -> list[dict[str, Any]]:
     about = {
         "process_name": {"name": process},
-        "process_sort_index": {"sort_index": pid},
         "thread_name": {"name": thread},
     }
     return [

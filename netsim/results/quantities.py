@@ -23,6 +23,8 @@ class Quantity:
     higher_is_better: bool = False
     exact: bool = False
     """Whether values need more than three figures to be told apart."""
+    optional: bool = False
+    """Whether null is one of a swept key's values, and not only the lack of one."""
 
     @property
     def axis_label(self) -> str:
@@ -31,21 +33,23 @@ class Quantity:
 
     def text(self, value: Any) -> str:
         if pd.isna(value):
-            return "-"
+            return "none" if self.optional else "-"
         if isinstance(value, bool) or not isinstance(value, Real):
             return str(value)
         number = float(value)
+        if number == np.inf:
+            return "∞"
         if self.exact:
             return f"{number:.15g} {self.unit or ''}".strip()
         if self.unit == "%":
             return f"{number:.1%}"
         if self.unit is None:
-            return f"{number:.0f}" if abs(number) >= 1000 else f"{number:.3g}"
+            return f"{number:.0f}" if 1e3 <= abs(number) < 1e6 else f"{number:.3g}"
         return f"{number:.3g} dB" if self.unit == "dB" else readable(number, self.unit)
 
     def match(self, wanted: Any, present: Sequence[Any]) -> Any:
         """The value in `present` that `wanted` means: itself, "1 Mbps", or what `text` prints."""
-        if wanted in present:
+        if wanted is not None and wanted in present:
             return wanted
         typed = wanted
         if self.unit and isinstance(wanted, str):
@@ -78,7 +82,21 @@ TO_TARGET = {
     "bits_to_target": Quantity("bits to target", "bit"),
     "energy_to_target_j": Quantity("energy to target", "J"),
 }
-QUANTITIES = SCORES | COSTS | TO_TARGET
+SERVING = {
+    "on_time": Quantity("on time", "%", higher_is_better=True),
+    "correct_on_time": Quantity("correct on time", "%", higher_is_better=True),
+    "latency_p50_s": Quantity("median latency", "s"),
+    "latency_p95_s": Quantity("p95 latency", "s"),
+    "latency_p99_s": Quantity("p99 latency", "s"),
+    "bits_per_query": Quantity("bits per query", "bit"),
+    "energy_per_query_j": Quantity("energy per query", "J"),
+}
+QUANTITIES = SCORES | COSTS | TO_TARGET | SERVING
+
+BY_DIFFERENCE = {*SCORES, "on_time", "correct_on_time"}
+"""The quantities that are compared by their difference. The others are costs, compared by ratio."""
+PROGRESS = COSTS | {"progress": Quantity("round")}
+"""The columns of `metrics` that a score can be drawn against."""
 
 COST_OF = {
     "time_to_target_s": "time_s",
@@ -106,7 +124,7 @@ def short_key(key: str, keys: Iterable[str]) -> str:
     others = [f".{other}" for other in keys if other != key]
     endings = (".".join(parts[-count:]) for count in range(1, len(parts)))
     for ending in endings:
-        vague = ending in ("kind", "value", "name")
+        vague = ending in ("kind", "value", "name", "time", "bits")
         if not vague and not any(other.endswith(f".{ending}") for other in others):
             return ending
     return key
@@ -114,7 +132,8 @@ def short_key(key: str, keys: Iterable[str]) -> str:
 
 def describe(point: Mapping[str, Any], keys: Mapping[str, Quantity]) -> str:
     """A sweep point in words, such as "capacity 1 Mbit/s, topology ring"."""
-    given = [(keys[key], point[key]) for key in keys if key in point and not pd.isna(point[key])]
+    given = [(keys[key], point[key]) for key in keys if key in point]
+    given = [(key, value) for key, value in given if key.optional or not pd.isna(value)]
     return ", ".join(f"{key.label} {key.text(value)}" for key, value in given)
 
 

@@ -9,13 +9,15 @@ import pandas as pd
 
 from netsim.errors import InputError
 from netsim.results.intervals import mean_interval
-from netsim.results.quantities import QUANTITIES, SCORES, is_geometric, is_numeric, pick
+from netsim.results.quantities import BY_DIFFERENCE, QUANTITIES, is_geometric, is_numeric, pick
 from netsim.results.summary import criterion, outcomes, standings
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
 
 _ROUNDING = 1e-9
+_HUGE = 1e100
+"""Stands for an infinite cost, and its inverse for none, so that both have a logarithm."""
 _WINNERS = ["verdict", "winner", "best", "value", "runner_up", "margin", "margin_low"]
 _WINNERS += ["margin_high", "tied", "missed"]
 
@@ -111,9 +113,9 @@ def numbered(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
 
 def _badness(values: pd.Series, by: str) -> pd.Series:
     """`values` on the scale on which they are compared, where lower is better."""
-    if by in SCORES:
+    if by in BY_DIFFERENCE:
         return -values if QUANTITIES[by].higher_is_better else values
-    return np.log(values.clip(lower=1e-100))
+    return np.log(values.clip(1 / _HUGE, _HUGE))
 
 
 def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str, Any]:
@@ -135,9 +137,8 @@ def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str,
         return found
     second = min(compared, key=lambda row: row["gap"])
     margins = second["gap"] + np.array([0, -second["half"], second["half"]])
-    if by not in SCORES:
-        free = leader["value"] == 0 and second["gap"] > 0
-        margins = np.full(3, np.inf) if free else np.exp(margins.clip(max=700))
+    if by not in BY_DIFFERENCE:
+        margins = np.exp(np.where(margins > np.log(_HUGE) / 2, np.inf, margins))
     named = dict(zip(("margin", "margin_low", "margin_high"), margins, strict=True))
     return found | named | {"runner_up": second["scheme"]}
 

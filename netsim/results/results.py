@@ -78,7 +78,9 @@ class Results:
         keys = {}
         for key, unit in swept.items():
             brief, values = Quantity(short_key(key, swept), unit), self.runs[key].unique()
-            keys[key] = replace(brief, exact=len(set(map(brief.text, values))) < len(values))
+            exact = len(set(map(brief.text, values))) < len(values)
+            unset = self.runs[key].isna() & ~summary.not_applicable(self.runs, key)
+            keys[key] = replace(brief, exact=exact, optional=bool(unset.any()))
         return keys
 
     @property
@@ -115,7 +117,8 @@ class Results:
             order = self.about["order"].get(column.name)
             return column.map({name: i for i, name in enumerate(order)}) if order else column
 
-        by = [*self.keys, "scheme", *self.seeds, "run"]
+        own = [key for key in self.keys if summary.not_applicable(runs, key).any()]
+        by = [*(key for key in self.keys if key not in own), "scheme", *own, *self.seeds, "run"]
         return runs.sort_values(by, key=rank, ignore_index=True)
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pd.DataFrame:
@@ -146,7 +149,8 @@ class Results:
         runs = self.runs
         for name, wanted in {**(values or {}), **more}.items():
             key = pick(name, ["scheme", *self.seeds, *self.keys], "a swept key")
-            present, quantity = self.runs[key].dropna().unique(), self.keys.get(key, Quantity(key))
+            quantity = self.keys.get(key, Quantity(key))
+            present = (self.runs[key] if quantity.optional else self.runs[key].dropna()).unique()
             listed = np.atleast_1d(np.array(wanted, object))
             chosen = [quantity.match(value, list(present)) for value in listed]
             runs = runs[runs[key].isin(chosen) | summary.not_applicable(self.runs, key)[runs.index]]
@@ -181,7 +185,7 @@ class Results:
 
     def title(self, run: pd.Series) -> str:
         """A run in words, such as "inl, capacity 1 Mbit/s, seed 0"."""
-        keys = self.keys | {seed: Quantity(seed) for seed in self.seeds}
+        keys = self.keys | {seed: Quantity(seed, exact=True) for seed in self.seeds}
         return ", ".join(filter(None, [run["scheme"], describe(run, keys)]))
 
     def with_target(self, value: float, metric: str | None = None) -> Self:

@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from netsim.results.intervals import mean_interval
-from netsim.results.quantities import COST_OF, COSTS, SCORES, TO_TARGET, pick
+from netsim.results.quantities import (
+    BY_DIFFERENCE,
+    COST_OF,
+    COSTS,
+    QUANTITIES,
+    SCORES,
+    SERVING,
+    TO_TARGET,
+    pick,
+)
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
@@ -13,8 +22,15 @@ if TYPE_CHECKING:
 
 def measured(results: "Results") -> list[str]:
     """The quantities that these runs have."""
-    scores = [name for name in SCORES if results.runs[name].notna().any()]
-    return [*scores, *COSTS, *(TO_TARGET if results.has_target else ())]
+    always = [*COSTS, *(TO_TARGET if results.has_target else ())]
+    return [name for name in QUANTITIES if name in always or results.runs[name].notna().any()]
+
+
+def service(results: "Results") -> str | None:
+    """What an inference phase is judged by, if these runs have one."""
+    return next(
+        (name for name in ("correct_on_time", "on_time") if name in measured(results)), None
+    )
 
 
 def criterion(results: "Results", name: str | None) -> str:
@@ -63,7 +79,9 @@ def outcomes(results: "Results", name: str) -> pd.DataFrame:
     """
     runs = entries(results)
     value = _whole(runs)[name].astype(float)
-    best = value if name in SCORES else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
+    best = (
+        value if name in BY_DIFFERENCE else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
+    )
     return runs[[*results.keys, *results.seeds, "scheme"]].assign(value=value, best=best)
 
 
@@ -79,4 +97,4 @@ def standings(results: "Results", outcomes: pd.DataFrame) -> pd.DataFrame:
 def _whole(runs: pd.DataFrame) -> pd.DataFrame:
     """`runs` less the last scoring of those that broke off, which is not a final result."""
     ok = runs["status"] == "ok"
-    return runs.assign(**{name: runs[name].where(ok) for name in [*SCORES, *COSTS]})
+    return runs.assign(**{name: runs[name].where(ok) for name in [*SCORES, *COSTS, *SERVING]})

@@ -10,7 +10,8 @@ import pandas as pd
 from netsim.errors import InputError
 from netsim.results.answer import overall, target_text
 from netsim.results.intervals import CONFIDENCE
-from netsim.results.quantities import QUANTITIES, TO_TARGET, describe
+from netsim.results.quantities import QUANTITIES, SERVING, TO_TARGET, describe
+from netsim.results.summary import not_applicable, service
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
@@ -28,19 +29,29 @@ _LATEX = str.maketrans(
 )
 
 
-def readable_summary(results: "Results") -> pd.DataFrame:
-    """The summary in words and readable units, indexed by the sweep point."""
+def readable_tables(results: "Results") -> list[pd.DataFrame]:
+    """The summary of the training, then of any inference phase, in words and readable units."""
     summary = results.summary()
-    columns = _columns(results, summary)
-    rows = summary.to_dict("records")
-    cells = [
-        [row["scheme"], *(_cell(row, name, results.score) for name in columns)] for row in rows
-    ]
-    for row, line in zip(rows, cells, strict=True):
+    serving = [name for name in SERVING if name in summary and name != "latency_p95_s"]
+    training = _readable(results, summary, _columns(results, summary))
+    return [training, _readable(results, summary, serving)] if serving else [training]
+
+
+def _readable(results: "Results", summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """Indexed by the sweep point. A key swept for only some schemes stands beside their names."""
+    keys, judged = results.keys, (results.score, service(results), *TO_TARGET)
+    own = {key: keys[key] for key in keys if not_applicable(summary, key).any()}
+    shared = {key: keys[key] for key in keys if key not in own}
+    lines, points = [], []
+    for row in summary.to_dict("records"):
+        variant = describe(row, own)
+        cells = [_cell(row, name, name in judged) for name in columns]
         if broken := [f"{row[s]}/{row['runs']} {s}" for s in ("diverged", "failed") if row[s]]:
-            line[1] = ", ".join(broken).removeprefix("1/1 ")
-    points = pd.Index([describe(row, results.keys) for row in rows], name="sweep point")
-    return pd.DataFrame(cells, points, ["scheme", *(QUANTITIES[name].label for name in columns)])
+            cells[0] = ", ".join(broken).removeprefix("1/1 ")
+        lines.append([row["scheme"] + f" ({variant})" * bool(variant), *cells])
+        points.append(describe(row, shared))
+    labels = ["scheme", *(QUANTITIES[name].label for name in columns)]
+    return pd.DataFrame(lines, pd.Index(points, name="sweep point"), labels)
 
 
 def footnote(results: "Results") -> str:
@@ -62,7 +73,10 @@ def csv(results: "Results") -> str:
 
 
 def latex(results: "Results") -> str:
-    cells = readable_summary(results)
+    return "\n".join(_tabular(cells, footnote(results)) for cells in readable_tables(results))
+
+
+def _tabular(cells: pd.DataFrame, note: str) -> str:
     width = len(cells.columns)
 
     def line(texts: Any) -> str:
@@ -72,19 +86,22 @@ def latex(results: "Results") -> str:
     for point, rows in cells.groupby(level=0, sort=False):
         heading = rf"\multicolumn{{{width}}}{{l}}{{\emph{{{point.translate(_LATEX)}}}}} \\"
         lines += [r"\midrule", *[heading] * bool(point), *map(line, rows.to_numpy())]
-    note = footnote(results).translate(_LATEX)
+    note = note.translate(_LATEX)
     lines += [r"\bottomrule", rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {note}}}"]
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 
 def html(results: "Results") -> str:
     """The answer and the table, for a notebook."""
-    cells = readable_summary(results).set_index("scheme", append=bool(results.keys))
+    frames = [
+        cells.set_index("scheme", append=bool(results.keys)) for cells in readable_tables(results)
+    ]
+    body = "".join(frame.to_html(max_rows=60, border=0) for frame in frames)
     sentences = "".join(f"<p>{escape(sentence)}</p>" for sentence in overall(results))
     # These classes keep MathJax away from names with dollar signs.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(results.name)}</h4>{sentences}'
-        f"{cells.to_html(max_rows=60, border=0)}<p>{escape(footnote(results))}</p></div>"
+        f"{body}<p>{escape(footnote(results))}</p></div>"
     )
 
 
@@ -108,12 +125,12 @@ def _columns(results: "Results", summary: pd.DataFrame) -> list[str]:
     return [*dict.fromkeys(scores), "time_s", *target, "payload_bits", "energy_j"]
 
 
-def _cell(row: Mapping[str, Any], name: str, score: str | None) -> str:
+def _cell(row: Mapping[str, Any], name: str, with_interval: bool) -> str:
     if name in TO_TARGET and row["reached"] < row["runs"] and row["failed"] < row["runs"]:
         return f"{row['reached']}/{row['runs']} reached" if row["runs"] > 1 else "not reached"
     quantity, mean, half = QUANTITIES[name], row.get(name), row.get(f"{name}_ci")
     text = quantity.text(mean)
-    if mean is None or half is None or pd.isna(half) or name not in (score, *TO_TARGET):
+    if mean is None or half is None or pd.isna(half) or not with_interval:
         return text
     if quantity.unit == "%":
         return f"{text} ±{100 * half:.1f}"

@@ -4,22 +4,26 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from textwrap import wrap
 
+import pandas as pd
 from rich.cells import cell_len, set_cell_size
 from rich.console import RenderableType
 from rich.text import Text
 
 from netsim.results.results import Results
-from netsim.results.tables import footnote, readable_summary
+from netsim.results.tables import footnote, readable_tables
 
 _WIDTH, _GAP = 80, "  "
 
 
 def comparison(results: Results) -> RenderableType:
-    """Scores and costs of each scheme at each sweep point, averaged over seeds.
+    """Scores and costs of each scheme at each sweep point, averaged over seeds."""
+    lines = [line for cells in readable_tables(results) for line in _table(cells)]
+    lines += [Text(footnote(results), style="dim"), *map(Text, results.answer())]
+    return Text("\n").join(lines)
 
-    The columns are padded here, since rich's tables take seconds to lay out a thousand runs.
-    """
-    cells = readable_summary(results)
+
+def _table(cells: pd.DataFrame) -> list[Text]:
+    """The columns are padded here, since rich's tables take seconds to lay out a thousand runs."""
     room = _WIDTH - len(_GAP) * (len(cells.columns) - 1)
     widths = [max(map(cell_len, [name, *cells[name]])) for name in cells]
     if sum(widths) > room:
@@ -33,8 +37,7 @@ def comparison(results: Results) -> RenderableType:
         lines += [Text(point, style="bold")] * bool(point)
         lines += [Text(line, style="dim") for line in header]
         lines += [Text(_line(row, widths)) for row in rows.to_numpy()] + [Text()]
-    lines += [Text(footnote(results), style="dim"), *map(Text, results.answer())]
-    return Text("\n").join(lines)
+    return lines
 
 
 def _line(cells: Sequence[str], widths: Sequence[int]) -> str:

@@ -45,6 +45,7 @@ def test_a_deadline_is_idle_time_and_blames_no_message_that_beat_it(tmp_path):
     compute = [stretch("hub", 0, 1), stretch("hub", 8, 9)]
     results = write(tmp_path, [timed("hub", 9, messages, compute)])
     assert spent(explain(results)) == {"compute_s": 2, "idle_s": 7}
+    assert explain(results).parts["bottleneck"].tolist() == ["timer at hub"]
 
 
 def test_a_message_sent_at_a_set_time_waits_until_then(tmp_path):

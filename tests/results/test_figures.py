@@ -25,6 +25,8 @@ def test_a_curve_is_the_mean_score_at_each_time_and_keeps_runs_that_stopped(tmp_
     curve = results.plot().axes[0].lines[0]
     assert curve.get_xdata().tolist() == [2, 4]
     assert curve.get_ydata() == pytest.approx([(0.8 + 0.4) / 2, (0.8 + 0.9) / 2])
+    by_round = results.plot("round").axes[0].lines[0].get_xydata()
+    np.testing.assert_allclose(by_round, [[0, 0], [1, (0.8 + 0.4) / 2], [2, (0.8 + 0.9) / 2]])
 
 
 def test_a_curve_ends_where_one_seed_diverged(tmp_path):

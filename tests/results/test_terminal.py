@@ -52,3 +52,36 @@ def test_a_wide_sweep_fits_80_columns_and_names_stay_text(tmp_path):
     assert text.index("capacity 100 kbit/s") < text.index("capacity 10 Mbit/s")
     assert "[red]x[/]" in text
     assert "…" not in printed(comparison(results))
+
+
+def test_a_per_scheme_key_stands_beside_the_name_and_null_is_a_value(tmp_path):
+    runs = [
+        learning(scheme, 1, tau=tau, queue=queue)
+        for scheme, tau in (("fl", None), ("gatta", 0.1), ("gatta", 0.5))
+        for queue in (None, 10)
+    ]
+    results = write(tmp_path, runs, {"tau": None, "queue": None})
+    starts = [line.split("  ")[0] for line in printed(comparison(results)).splitlines()]
+    block = ["scheme", "fl", "gatta (tau 0.1)", "gatta (tau 0.5)", ""]
+    assert starts[:12] == ["queue 10", *block, "queue none", *block]
+    assert results.where(queue=None).runs["queue"].isna().tolist() == [True] * 3
+
+
+def test_an_inference_phase_gets_a_table_in_which_lost_queries_are_infinitely_late(tmp_path):
+    def serving(scheme, seed, share, p99_s):
+        latencies = {"latency_p50_s": 0.002, "latency_p95_s": 0.003, "latency_p99_s": p99_s}
+        costs = {"bits_per_query": 2560.0, "energy_per_query_j": 0.004}
+        return learning(
+            scheme, 1, seed, on_time=share, correct_on_time=0.9 * share, **latencies, **costs
+        )
+
+    runs = [serving("inl", seed, 1.0, 0.005) for seed in range(2)]
+    runs += [serving("raw", seed, 0.5, float("inf")) for seed in range(2)]
+    results = write(tmp_path, runs, {"seed": None})
+    text = printed(comparison(results), width=200)
+    inference = text[text.index("latency") :]
+    assert line_of(inference, "inl") == "inl 100.0% 90.0% ±0.0 2 ms 5 ms 2.56 kbit 4 mJ"
+    assert line_of(inference, "raw") == "raw 50.0% 45.0% ±0.0 2 ms ∞ 2.56 kbit 4 mJ"
+    assert "inl answers the most queries correctly and on time (90.0%), ahead of raw by 45" in text
+    row = results.winners("latency_p99_s").iloc[0]
+    assert (row.winner, row.margin) == ("inl", float("inf"))

@@ -13,12 +13,12 @@ from netsim.errors import InputError
 from netsim.results import charts
 from netsim.results.charts import Chart, Line
 from netsim.results.figures.paper import COLUMN_IN, PAGE_IN, PaperFigure, label_axis, styled
-from netsim.results.quantities import COSTS, SCORES, pick
+from netsim.results.quantities import PROGRESS, SCORES, pick
 from netsim.results.ranking import varying
 from netsim.results.results import Results
 from netsim.results.summary import criterion
 
-_ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j"}
+_ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j", "round": "progress"}
 _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
 
 
@@ -26,9 +26,11 @@ _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
 def plot(results: Results, x: str | None, y: str | None) -> Figure:
     swept = varying(results)
     x = x or (swept[0] if swept else "time_s")
-    x = pick(_ALIASES.get(x, x), [*COSTS, *results.keys], "a cost or a swept key")
-    if x not in COSTS:
+    x = pick(_ALIASES.get(x, x), [*PROGRESS, *results.keys], "a cost or a swept key")
+    if x not in PROGRESS:
         chart, draw = charts.against_key(results, x, criterion(results, y)), _draw_means
+    elif results.score is None:
+        raise InputError(f"these runs have no score to draw against {x}; try plot_timeline()")
     elif (y := criterion(results, y or results.score)) in SCORES:
         chart, draw = charts.learning_curves(results, x, y), _draw_curve
     else:
@@ -39,7 +41,7 @@ def plot(results: Results, x: str | None, y: str | None) -> Figure:
     width = COLUMN_IN if count == 1 else PAGE_IN
     figure = PaperFigure(width, 0.65 + 1.95 * ceil(count / columns))
     # Costs differ by orders of magnitude between sweep points; the keys' values do not.
-    panels = figure.panels(count, columns, sharex=x not in COSTS, sharey=True)
+    panels = figure.panels(count, columns, sharex=x not in PROGRESS, sharey=True)
     styles = charts.style_of(results)
     for axes, panel in zip(panels, chart.panels, strict=True):
         axes.set_ymargin(0.1)
@@ -56,7 +58,7 @@ def plot(results: Results, x: str | None, y: str | None) -> Figure:
     panels[0].set_ylim(panels[0].get_ylim())
     for axes, panel in zip(panels, chart.panels, strict=True):
         for line in panel.lines:
-            _draw_interval(axes, line, charts.colour(styles[line.scheme]), band=x in COSTS)
+            _draw_interval(axes, line, charts.colour(styles[line.scheme]), band=x in PROGRESS)
         _label(axes, chart)
     _legend(figure, chart, styles)
     return figure
@@ -76,6 +78,8 @@ def _draw_curve(axes: Axes, line: Line, look: dict[str, Any]) -> None:
 def _draw_means(axes: Axes, line: Line, look: dict[str, Any]) -> None:
     shown = np.where(line.y > 0, line.y, np.nan) if axes.get_yscale() == "log" else line.y
     axes.plot(line.x, shown, markevery=ceil(len(line.x) / _MOST_MARKERS), **look)
+    # The axis spans the whole sweep, also where a scheme has no value.
+    axes.update_datalim([(x, 1) for x in line.x], updatey=False)
     for x, floor, reached in line.floors:
         axes.plot(x, floor, markerfacecolor="white", **look)
         label = axes.annotate(reached, (x, floor), (0, 3), textcoords="offset points")

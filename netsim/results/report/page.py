@@ -14,13 +14,13 @@ from netsim.results.answer import at_point, target_text
 from netsim.results.critical import PARTS
 from netsim.results.explain import explain
 from netsim.results.maps import VERDICTS, winner_maps
-from netsim.results.quantities import QUANTITIES, TO_TARGET, describe
+from netsim.results.quantities import PROGRESS, QUANTITIES, TO_TARGET, describe
 from netsim.results.ranking import numbered, split, varying
 from netsim.results.results import Results
-from netsim.results.summary import criterion, entries
+from netsim.results.summary import criterion, entries, service
 
 _SIGNATURE = '<meta name="generator" content="netsim">'
-_COSTS = ("time_s", "payload_bits", "energy_j")
+_COSTS = ("time_s", "payload_bits", "energy_j", "progress")
 
 
 def write_report(results: Results) -> Path:
@@ -45,13 +45,14 @@ def write_report(results: Results) -> Path:
 def _content(results: Results) -> dict[str, Any]:
     swept, target = varying(results), target_text(results)
     names = [criterion(results, None), *(TO_TARGET if results.has_target else ()), results.score]
+    names += [service(results), "latency_p99_s"] if service(results) else []
     criteria = [name for name in dict.fromkeys(names) if name]
     verdicts = {by: results.winners(by) for by in criteria}
     points = verdicts[criteria[0]]
     rankings = [
         {
             "label": QUANTITIES[by].label,
-            "answer": results.answer(by),
+            "answer": results.answer(None if by == criteria[0] else by),
             "maps": winner_maps(results, by=by) if swept and len(results.schemes) > 1 else [],
             "sentences": [at_point(row, by, target) for row in verdicts[by].to_dict("records")],
         }
@@ -73,7 +74,7 @@ def _content(results: Results) -> dict[str, Any]:
         "rankings": rankings,
         "points": _points(results),
         "keys": [results.keys[key].label for key in swept],
-        "costs": [QUANTITIES[cost].label for cost in costs],
+        "costs": [PROGRESS[cost].label for cost in costs],
         "colours": colours,
         "is_dark": charts.is_dark,
         "verdicts": VERDICTS,
@@ -91,18 +92,19 @@ def _content(results: Results) -> dict[str, Any]:
 def _points(results: Results) -> list[dict[str, Any]]:
     """Each sweep point's table, and where each scheme's time went there."""
     everyone = replace(results, runs=entries(results))
-    cells = tables.readable_summary(everyone)
+    readable = tables.readable_tables(everyone)
     traced = results.runs["time_s"].notna().any()
     paths = explain(results).parts.set_index("run").to_dict("index") if traced else {}
     points = []
     for point, runs in split(everyone.runs, list(results.keys)):
-        title = describe(point, results.keys)
+        title = describe(point, everyone.keys)
         explained = [paths[run] for run in runs["run"] if run in paths and paths[run]["time_s"]]
         bars = [
             path | {"shares": {label: path[name] / path["time_s"] for name, label in PARTS.items()}}
             for path in explained
         ]
-        points.append({"title": title, "table": cells.loc[[title]], "paths": bars})
+        own = [cells.loc[[title]] for cells in readable]
+        points.append({"title": title, "tables": own, "paths": bars})
     return points
 
 
