@@ -46,6 +46,8 @@ def overall(results: "Results", by: str | None = None) -> list[str]:
     criteria = [criterion(results, by), None if by else service(results)]
     ranked = filter(None, criteria) if len(results.schemes) > 1 else ()
     sentences = [sentence for name in ranked for sentence in _sentences(results, name)]
+    if sentences and (failed := (results.runs["status"] == "failed").sum()):
+        sentences.append(f"{failed} of {len(results.runs)} runs failed, so a rival may be missing.")
     return [warning] * (done < planned) + sentences
 
 
@@ -76,11 +78,14 @@ def _sentences(results: "Results", by: str) -> list[str]:
             sentence += f"; {some} no other scheme {_finishes(by, 'it')}"
         sentences.append(f"{sentence}.")
     if (tie := verdicts["verdict"] == "tie").any():
-        sentences.append(f"It is too close to call {places(tie)}.")
+        ahead = _listed(list(verdicts["best"][tie].value_counts().index), "or")
+        sentences.append(
+            f"It is too close to call {places(tie)}; on average {ahead} {_best_at(by, target)}."
+        )
     if (none := verdicts["verdict"] == "none").any():
         sentences.append(f"No scheme {_finishes(by, target)} in every seed {places(none)}.")
     if (verdicts["verdict"] == "lead").any():
-        sentences.append("With one seed, a lead may be chance.")
+        sentences[0] = f"{sentences[0]} With one seed, a lead may be chance."
     return sentences
 
 

@@ -35,6 +35,8 @@ def load(folder: str | Path) -> "Results":
     runs = _read(folder / "runs").to_pandas() if (folder / "runs").exists() else pd.DataFrame()
     if runs.empty:
         raise InputError("no run has finished here yet", place=str(folder))
+    # A format may gain columns. As in the other tables, those that a trace lacks are null.
+    runs = runs.reindex(columns=list(dict.fromkeys([*TABLES["runs"].names, *runs])))
     results = Results(folder, about, runs)
     return replace(results, runs=results.in_order(runs))
 

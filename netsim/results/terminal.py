@@ -26,9 +26,10 @@ def _table(cells: pd.DataFrame) -> list[Text]:
     """The columns are padded here, since rich's tables take seconds to lay out a thousand runs."""
     room = _WIDTH - len(_GAP) * (len(cells.columns) - 1)
     widths = [max(map(cell_len, [name, *cells[name]])) for name in cells]
-    if sum(widths) > room:
-        widths = [max(map(cell_len, [*name.split(), *cells[name]])) for name in cells]
-        widths[0] = min(widths[0], max(8, room - sum(widths[1:])))
+    least = [max(map(cell_len, [*name.split(), *cells[name]])) for name in cells]
+    while sum(widths) > room and widths != least:
+        widths[max(range(len(widths)), key=lambda i: widths[i] - least[i])] -= 1
+    widths[0] = min(widths[0], max(8, room - sum(widths[1:])))
     names = [wrap(name, width)[::-1] for name, width in zip(cells, widths, strict=True)]
     header = [_line(words, widths) for words in zip_longest(*names, fillvalue="")][::-1]
 

@@ -111,3 +111,8 @@ def test_loading_imports_no_plotting_library():
     modules = "netsim.results, netsim.results.report, netsim.results.explain"
     code = f"import sys, {modules}; print({{'matplotlib', 'plotly', 'torch'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_answer_owns_up_to_failed_runs(tmp_path):
+    results = write(tmp_path, [learning("a", 1), {"scheme": "b", "seed": 0, "status": "failed"}])
+    assert results.answer()[-1] == "1 of 2 runs failed, so a rival may be missing."
