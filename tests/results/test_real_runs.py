@@ -90,3 +90,11 @@ def test_a_queue_at_a_shared_link_is_found_behind_a_hop(tmp_path):
     assert row[["idle_s", "queueing_s", "transmission_s"]].tolist() == pytest.approx(
         [2, 9, 1], rel=1e-4
     )
+
+
+def test_a_deadline_takes_the_blame_from_the_straggler_that_it_cuts_off(tmp_path):
+    schemes = ["fl", {"kind": "fl", "name": "deadline", "deadline": "100 ms"}, "fedbuff"]
+    parts = explain(run(tmp_path, schemes=schemes, **node_3(speed="1 MFLOP/s"))).parts
+    assert parts["bottleneck"].tolist()[:2] == ["node 3", "timer at hub"]
+    assert parts["idle_s"].tolist() == pytest.approx([0, 2 * 0.1, 0], abs=1e-3)
+    assert parts[list(PARTS)].sum(axis=1).tolist() == pytest.approx(parts["time_s"], rel=1e-9)
