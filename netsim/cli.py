@@ -1,12 +1,14 @@
 """The `netsim` command. Each command imports what it needs, so that `--help` is quick."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from netsim.errors import InputError
+from netsim.errors import InputError, SimulationError
 
 app = typer.Typer(
     help="Simulate learning over networks.",
@@ -27,6 +29,12 @@ Out = Annotated[
 Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Replace a setting. May be repeated."),
+]
+Workers = Annotated[
+    int | None, typer.Option(metavar="N", help="Processes at once; by default one per core.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
 Shard = Annotated[
     str | None, typer.Option(metavar="I/N", help="Only the Ith of N parts, for a job array.")
@@ -55,12 +63,8 @@ def run(
     scenario: Scenario,
     out: Out = None,
     overrides: Overrides = None,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", help="Processes at once; by default one per core.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-    ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     shard: Shard = None,
 ) -> None:
     """Run every scheme at every sweep point, and print the comparison.
@@ -70,11 +74,8 @@ def run(
     from netsim.study.study import Study
 
     study = Study(scenario, out, overrides or (), shard)
-    try:
+    with _interruptible():
         ending = study.run(workers, scheduler, quiet=False)
-    except KeyboardInterrupt:
-        print("Interrupted. The same command finishes the rest.", file=sys.stderr)
-        raise typer.Exit(130) from None
     shown, planned = len(ending.results.runs) if ending.results else 0, len(study.plan.rows)
     if shown < planned:
         print(f"{study.folder} holds {shown:,} of {planned:,} runs so far.")
@@ -94,6 +95,55 @@ def check(
     from netsim.study.study import Study
 
     print("\n".join(Study(scenario, out, overrides or (), shard).summary()))
+
+
+@app.command()
+def size(
+    scenario: Scenario,
+    vary: Annotated[str, typer.Option(metavar="KEY", help="The key to find the least value of.")],
+    require: Annotated[
+        list[str],
+        typer.Option(metavar="CONDITION", help='Such as "on_time >= 0.99". May be repeated.'),
+    ],
+    values: Annotated[
+        str | None, typer.Option(metavar="LIST", help="The values to choose among, as in a sweep.")
+    ] = None,
+    placements: Annotated[
+        int | None, typer.Option(metavar="N", help="Random placements to try each value on.")
+    ] = None,
+    coverage: Annotated[
+        float, typer.Option(metavar="SHARE", help="The share of placements that must meet it.")
+    ] = 0.9,
+    confidence: Annotated[
+        float, typer.Option(metavar="SHARE", help="How sure that must be.")
+    ] = 0.95,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The output folder; by default out/NAME-size."),
+    ] = None,
+    overrides: Overrides = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Find the least bandwidth, capacity or power that meets a requirement."""
+    from netsim.study import sizing
+    from netsim.study.sizing_table import table
+
+    with _interruptible():
+        found = sizing.size(
+            scenario,
+            vary,
+            require,
+            out,
+            values=values,
+            placements=placements,
+            coverage=coverage,
+            confidence=confidence,
+            set=overrides or (),
+            workers=workers,
+            scheduler=scheduler,
+        )
+    _show(table(found, " and ".join(require), coverage, confidence))
 
 
 @app.command()
@@ -145,6 +195,15 @@ def explain(
         print(f"Wrote {write_perfetto(results, run, perfetto)}")
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("Interrupted. The same command finishes the rest.", file=sys.stderr)
+        raise typer.Exit(130) from None
+
+
 def _show(renderable: Any) -> None:
     from rich.console import Console
 
@@ -159,6 +218,9 @@ def main() -> None:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)
+    except SimulationError as error:
+        print(error, file=sys.stderr)
+        sys.exit(1)
     except OSError as error:
         advice = "Finished runs are kept; once this is put right, run the same command again."
         print(f"Error: {error}\n{advice}", file=sys.stderr)

@@ -71,6 +71,18 @@ def test_a_failed_run_exits_1_and_its_error_stays_text(tmp_path, netsim, monkeyp
     assert (status, "Failed: traffic: KeyError: '[bold]'" in errors) == (1, True)
 
 
+def test_size_prints_the_least_value(tmp_path, netsim):
+    write(tmp_path, TRAFFIC)
+    options = ["--vary", "network.link.capacity", "--values", "[1 Mbps, 8 Mbps, 9 Mbps]"]
+    options += ["--workers", "1"]
+    status, output, _ = netsim("size", "s.yaml", *options, "--require", "time_s < 1 s")
+    assert (status, output.splitlines()[3].split()[:5]) == (
+        0,
+        ["traffic", "9", "Mbps", "8", "Mbps"],
+    )
+    assert "none suffices" in netsim("size", "s.yaml", *options, "--require", "time_s < 1 ms")[1]
+
+
 def test_init_lists_and_copies(netsim):
     assert netsim("init")[1].count("quickstart ") == 1
     assert netsim("init", "quickstart")[0] == 0

@@ -12,7 +12,14 @@ from netsim.scenario.settings import Scenario
 from netsim.scenario.source import SEARCHES, Assignment, Source
 from netsim.scenario.sweep import MAX_POINTS, Choice, Point, assign, describe, grid, settings_at
 from netsim.scenario.tree import Tree
-from netsim.scenario.validate import TOP_KEYS, located, refuse_unknown_keys, resolved, validate
+from netsim.scenario.validate import (
+    TOP_KEYS,
+    located,
+    refuse_unknown_keys,
+    resolved,
+    si_unit,
+    validate,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +74,14 @@ class Experiment:
     @cached_property
     def choices(self) -> Point:
         """The scenario's choices, without those that are for another scheme."""
-        tree = _at(self.source, self.point)
-        return tuple(c for c in self.point if _scheme_of(c, tree) in (None, self.position))
+        return tuple(choice for choice in self.point if self.is_reached_by(choice.axis))
+
+    def is_reached_by(self, key: str) -> bool:
+        """Whether a dotted key is for all schemes or, like `schemes.fl.train.lr`, for this one."""
+        first, *rest = key.split(".")
+        if first != "schemes" or len(rest) < 2:
+            return True
+        return _at(self.source, self.point).value["schemes"].index(rest[0]) in (None, self.position)
 
     @property
     def where(self) -> str:
@@ -90,7 +103,7 @@ class Experiment:
         value, unit = resolved(self.scenario, key)
         for candidate in (value, typed.value):
             if isinstance(candidate, int | float):
-                return candidate, unit
+                return candidate, unit or si_unit(choice.text)
         return (None if typed.value is None else choice.text), unit
 
     def located(self, error: InputError | ValidationError) -> InputError:
@@ -132,14 +145,6 @@ def experiments(source: Source) -> Iterator[Experiment]:
 
 def _at(source: Source, point: Point) -> Tree:
     return assign(source.tree, [*settings_at(point), *source.overrides])
-
-
-def _scheme_of(choice: Choice, tree: Tree) -> int | None:
-    """The position of the one scheme that a key like `schemes.fl.train.lr` is for."""
-    first, *rest = choice.axis.split(".")
-    if first != "schemes" or len(rest) < 2:
-        return None
-    return tree.value["schemes"].index(rest[0])
 
 
 def columns(choices: Iterable[Choice], taken: Iterable[str]) -> dict[str, Choice]:

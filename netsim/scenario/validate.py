@@ -1,6 +1,7 @@
 """Turns a tree into frozen settings, and errors in those settings back into places in a file."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args
@@ -11,9 +12,11 @@ from pydantic_core import ErrorDetails
 from netsim.errors import InputError, Key, suggest
 from netsim.scenario.settings import Scenario
 from netsim.scenario.tree import Tree
-from netsim.units import Quantity
+from netsim.units import Quantity, magnitude
 
 TOP_KEYS = [*Scenario.model_fields, "sweep", "tune", "extends"]
+
+_SPELLINGS = {"bps": "bit/s", "FLOPS": "FLOP/s"}
 
 
 def refuse_unknown_keys(tree: Tree) -> None:
@@ -106,6 +109,15 @@ def resolved(scenario: Scenario, key: Key) -> tuple[Any, str | None]:
     return value, unit
 
 
+def si_unit(typed: str) -> str | None:
+    """The SI unit of a quantity as it was typed, for a key whose own type does not tell."""
+    for unit in ("bit/s", "s", "Hz", "m", "bit", "W", "J", "FLOP/s"):
+        with suppress(ValueError):
+            magnitude(typed, unit)
+            return unit
+    return None
+
+
 @cache
 def _fields(settings: type[BaseModel]) -> dict[str, tuple[str, str | None]]:
     """Each key's attribute and unit."""
@@ -118,6 +130,6 @@ def _fields(settings: type[BaseModel]) -> dict[str, tuple[str, str | None]]:
 def _units(annotations: Any) -> Iterator[str]:
     for annotation in annotations:
         if isinstance(annotation, Quantity):
-            yield {"bps": "bit/s", "FLOPS": "FLOP/s"}.get(annotation.unit, annotation.unit)
+            yield _SPELLINGS.get(annotation.unit, annotation.unit)
         typed_as = getattr(annotation, "json_schema_input_type", None)
         yield from _units([*get_args(annotation), *get_args(typed_as)])

@@ -5,6 +5,7 @@ later jobs. What a job writes travels back with its outcome.
 """
 
 import io
+import logging
 import pickle
 import tempfile
 import threading
@@ -58,6 +59,10 @@ class DaskWorkers(Workers):
         self._digest = cache(content_digest)
         self._threads = ThreadPoolExecutor(_MOST_WORKERS)
         self._open = ExitStack()
+        # Dask logs a traceback when it loses its scheduler; netsim says so in one line.
+        log = logging.getLogger("distributed.client")
+        self._open.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         self._open.callback(self._threads.shutdown)
         self._open.callback(self._client.close)
         quiet = {"distributed.admin.large-graph-warning-threshold": "1 PB"}

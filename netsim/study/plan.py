@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from netsim.errors import InputError
-from netsim.scenario.points import Experiment, columns, experiments
-from netsim.scenario.source import Source
+from netsim.scenario.points import Experiment, columns
 from netsim.scenario.sweep import Choice, describe
 from netsim.settings import fingerprint
 from netsim.study.runs import Run
@@ -74,10 +73,10 @@ def count(number: int, noun: str) -> str:
 
 
 class Plan:
-    """Every run of a scenario. Making one validates every sweep point."""
+    """A set of experiments, usually all of a scenario. Making one validates every one."""
 
-    def __init__(self, source: Source) -> None:
-        self.name = source.name
+    def __init__(self, name: str, experiments: Iterable[Experiment]) -> None:
+        self.name = name
         self.rows: list[Row] = []
         self.swept: dict[str, str | None] = {}
         """The unit of each swept key."""
@@ -86,7 +85,7 @@ class Plan:
         tunings = Tunings()
         schemes: dict[Hashable, Experiment] = {}
         points: dict[Hashable, Experiment] = {}
-        for experiment in experiments(source):
+        for experiment in experiments:
             row = Row(experiment, tunings.of(experiment))
             settled = row.run_with().experiment
             namesake = schemes.setdefault((settled.name, *map(id, experiment.point)), experiment)

@@ -3,21 +3,19 @@
 import os
 import re
 import time
-from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netsim.errors import InputError
+from netsim.scenario.points import experiments
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
 from netsim.study.display import Display
-from netsim.study.execute import DETAILS, Execution
-from netsim.study.plan import Plan, Work, candidates, count
+from netsim.study.plan import Plan, Work, candidates
 from netsim.study.publish import publish, refuse_foreign_files
-from netsim.study.runs import Run
+from netsim.study.session import Session
 from netsim.study.store import Store
-from netsim.study.workers import LocalWorkers, Workers
 
 if TYPE_CHECKING:
     from netsim.results import Results
@@ -78,7 +76,8 @@ class Study:
         shard: str | None = None,
     ) -> None:
         part = _read_shard(shard) if shard is not None else None
-        self.plan = Plan(load_source(scenario, overrides))
+        source = load_source(scenario, overrides)
+        self.plan = Plan(source.name, experiments(source))
         self.folder = Path("out", self.plan.name) if out is None else Path(out).expanduser()
         self._store = Store(self.folder)
         refuse_foreign_files(self._store)
@@ -95,56 +94,26 @@ class Study:
 
     def run(self, workers: int | None, scheduler: str | None, quiet: bool) -> Ending:
         """Does what is left."""
-        from joblib import cpu_count
-
-        cores, store, display = cpu_count(), self._store, Display(quiet)
+        display = Display(quiet)
         for line in self.summary():
             display.say(line)
-
-        def waiting() -> None:
-            display.say(f"Waiting for a command that is running another scenario in {self.folder}")
-
-        def execute(runs: Sequence[Run]) -> list[Run]:
-            execution = Execution(runs, store, display, cores)
-            execution.complete(pool, self._publish_when_due)
-            return execution.failed
-
-        pool = self._workers(workers, scheduler, cores, display)
-        with closing(pool), store.session(self.plan.id, waiting):
+        if workers is None and scheduler is None and len(self._rows) == 1:
+            workers = None if candidates(self._rows) else 1
+        with Session.open(self._store, self.plan.id, display, workers, scheduler) as session:
             try:
                 # The first showing hides the runs of whichever scenario was here before.
                 self._publish()
-                with display, closing(pool):
-                    failed = execute(candidates(self._rows))
-                    winners = self.plan.winners(store)
-                    failed += execute([run for row in self._rows if (run := row.run(winners))])
+                failed = session.complete(self.plan, self._rows, self._publish_when_due)
                 shown = self._publish()
             except BaseException:
                 with suppress(OSError, InputError):
                     self._publish()
                 raise
+            if failed:
+                display.say(session.account(failed))
             from netsim.results import load
 
-            for line in self._failures(failed):
-                display.say(line)
             return Ending(len(failed), load(self.folder) if shown else None)
-
-    def _workers(
-        self, workers: int | None, scheduler: str | None, cores: int, display: Display
-    ) -> Workers:
-        if workers is not None and (type(workers) is not int or workers < 1):
-            raise InputError(f"found {workers!r}, expected 1 or more", place="--workers")
-        if scheduler is not None:
-            if workers is not None:
-                message = "is for this computer; a Dask cluster has the workers that you gave it"
-                raise InputError(message, place="--workers")
-            from netsim.study.cluster import DaskWorkers
-
-            return DaskWorkers(scheduler, display.say)
-        left = self.plan.work(self._rows, self._store)
-        if workers is None and left.replays + left.coupled <= 1 and not candidates(self._rows):
-            return Workers()
-        return LocalWorkers(workers or cores) if (workers or cores) > 1 else Workers()
 
     def _publish(self) -> int:
         start_s = time.monotonic()
@@ -156,20 +125,6 @@ class Study:
     def _publish_when_due(self) -> None:
         if time.monotonic() > self._publish_at_s:
             self._publish()
-
-    def _failures(self, failed: Sequence[Run]) -> list[str]:
-        by_error: dict[tuple[str, str], list[Run]] = {}
-        for run in failed:
-            error = (self._store.outcome(run.id) or {}).get("error", "")
-            by_error.setdefault((run.experiment.name, error.partition("\n")[0]), []).append(run)
-        lines = []
-        for (name, error), (first, *more) in by_error.items():
-            where = first.experiment.where
-            runs = name + f" with {where}" * bool(where)
-            runs += f", and {count(len(more), 'more run')}" * bool(more)
-            details = self._store.path("failed", first.id) / DETAILS
-            lines.append(f"Failed: {runs}: {error}\n  Details: {details}")
-        return lines
 
 
 def _read_shard(shard: str) -> tuple[int, int]:

@@ -16,7 +16,9 @@ from netsim.study.runs import Run
 
 _LOWER_IS_BETTER = ("log_loss", "rmse")
 _SEEDS = ("seed", "seeds")
-_TIMING = ("network", "devices", "nodes", "trace", "mode", "stop", "target", "inference")
+_TIMING = ("network", "devices", "nodes", "trace", "mode", "stop", "target", "inference", "events")
+# With these, candidates would be judged by the one network that they are tried on.
+_DROPPED = ("stop", "mode", "inference", "events")
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,8 +80,7 @@ class Tunings:
             message = f"found {cheaper.text()}, expected a block such as {{train.rounds: 5}}"
             raise cheaper.error(message, (*key, "with"))
         held_out = (("data", "split", "score_on"), block.holding("validation"))
-        # A stop would cut candidates short by the speed of the one network that they are tried on.
-        trying = experiment.but(changes=(*assignments(cheaper), held_out), dropped=("stop", "mode"))
+        trying = experiment.but(changes=(*assignments(cheaper), held_out), dropped=_DROPPED)
         first = Run(trying.but(own=(*experiment.own, *points[0])))
         learned = first.trial.recording_id or describe(_without(experiment.choices, _TIMING))
         target = first.trial.scenario.target

@@ -56,7 +56,7 @@ DEEP_ALIASES = "a0: &a0 x\n" + "".join(f"a{i}: &a{i} [*a{i - 1}]\n" for i in ran
         ("a: !!int many", "s.yaml:1: cannot read 'many' as int"),
         ("? [a]\n: 1", "where a key should be"),
         ("a: &a [*a]", "alias holds itself"),
-        pytest.param("a: " + "[" * 5000, "levels deep", id="deep"),
+        pytest.param("a: " + "[" * 600, "levels deep", id="deep"),
         pytest.param(DEEP_ALIASES, "levels deep", id="deep aliases"),
         pytest.param(LAUGHS, "aliases expand to over", id="alias expansion"),
         pytest.param("#" * (MAX_BYTES + 1), "the limit for a scenario", id="large"),

@@ -11,9 +11,19 @@ from netsim.settings import content_digest
 from netsim.study import cluster
 from netsim.study.jobs import Job
 from netsim.study.study import Study
-from tests.study.studies import LEARNING, assert_same_tables, cached_runs, run, wait_until, write
+from tests.study.studies import (
+    LEARNING,
+    OWN_CODE,
+    assert_own_code_ran,
+    assert_same_tables,
+    cached_runs,
+    run,
+    wait_until,
+    write,
+)
 
 SWEEP = "sweep: {network.link.latency: {from: 1 ms, to: 8 ms, points: 8}}"
+NO_SWEEP = ["sweep.network.link.latency=null"]
 
 
 def test_a_parcel_runs_where_its_files_are_not(tmp_path):
@@ -32,15 +42,19 @@ def test_a_parcel_runs_where_its_files_are_not(tmp_path):
         replace(parcel, code="other").open(there, {})
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_serial_tables(tmp_path):
+def test_a_cluster_that_loses_a_worker_gives_the_serial_tables(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     file, out = write(tmp_path, LEARNING + SWEEP), tmp_path / "out"
+    write(tmp_path, OWN_CODE, "own.py")
+    monkeypatch.chdir(tmp_path)
+    exec(OWN_CODE, notebook := {"__name__": "__main__"})
 
     def unshare_the_disk():
         cluster._is_shared = lambda *_: False
         return os.getpid()
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path / "d"}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         ThreadPoolExecutor(1) as thread,
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as dask,
@@ -52,5 +66,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_tables(tmp_path):
         os.kill(min(pids.values()), signal.SIGKILL)
         running.result()
         assert list(tmp_path.glob("d/**/netsim/*/blobs.npz"))
+        run(notebook["OWN"], "own", workers=None, scheduler=dask.scheduler_address, set=NO_SWEEP)
+    assert_own_code_ran(tmp_path / "own")
     run(file, tmp_path / "serial")
     assert_same_tables(out, tmp_path / "serial")

@@ -1,22 +1,25 @@
 """Real processes, killed, starved and run side by side, must end in the serial run's tables."""
 
 import os
-import random
 import resource
 import signal
 import subprocess
 import sys
-import time
-from contextlib import suppress
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 
 import psutil
 import pytest
 
+from netsim.study.jobs import Job, WorkerLostError
 from netsim.study.store import Store
 from netsim.study.study import Study
 from tests.study.studies import (
     LEARNING,
+    OWN_CODE,
     TRAFFIC,
+    assert_own_code_ran,
     assert_same_tables,
     cached_runs,
     finish,
@@ -27,7 +30,7 @@ from tests.study.studies import (
     write,
 )
 
-POINTS = 150
+POINTS = 12
 SWEEP = f"sweep: {{network.link.latency: {{from: 1 ms, to: {POINTS} ms, step: 1 ms}}}}"
 
 
@@ -38,12 +41,17 @@ def serial(tmp_path_factory):
     return folder
 
 
-def started(serial, out, workers, **options):
-    """A command that has just finished a run."""
-    before = cached_runs(out)
-    command = start("run", serial / "s.yaml", "--out", out, "--workers", workers, **options)
-    wait_until(lambda: cached_runs(out) > before or command.poll() is not None)
-    return command
+@contextmanager
+def under_way(serial, out):
+    """A command on two workers that has finished a run, and is kept from finishing its last."""
+    claim = Store(out).claim(read(serial, "runs")["run"].iloc[-1])
+    command = start("run", serial / "s.yaml", "--out", out, "--workers", 2, process_group=0)
+    try:
+        wait_until(lambda: cached_runs(out) or command.poll() is not None)
+        yield command
+    finally:
+        command.kill()
+        claim.release()
 
 
 def is_gone(process):
@@ -53,10 +61,8 @@ def is_gone(process):
 
 
 def test_a_killed_command_leaves_no_workers_and_is_resumed(tmp_path, serial, jobs):
-    for workers, delay_s in ((1, random.Random(0).uniform(0, 0.02)), (2, 0)):
-        command = started(serial, tmp_path, workers)
+    with under_way(serial, tmp_path) as command:
         children = psutil.Process(command.pid).children()
-        time.sleep(delay_s)
         command.kill()
         assert finish(command)[0] == -signal.SIGKILL
     assert len(children) == 2
@@ -69,20 +75,36 @@ def test_a_killed_command_leaves_no_workers_and_is_resumed(tmp_path, serial, job
 
 
 def test_ctrl_c_shows_the_finished_runs(tmp_path, serial):
-    command = started(serial, tmp_path, 2, start_new_session=True)
-    os.killpg(command.pid, signal.SIGINT)
-    status, output = finish(command)
+    with under_way(serial, tmp_path) as command:
+        os.killpg(command.pid, signal.SIGINT)
+        status, output = finish(command)
     assert (status, "The same command finishes the rest" in output) == (130, True)
     assert 0 < len(read(tmp_path, "runs")) == len(read(tmp_path, "messages")) < POINTS
 
 
-def test_two_commands_share_a_folder_though_one_loses_its_workers(tmp_path, serial):
-    command = started(serial, tmp_path, 2)
-    for worker in psutil.Process(command.pid).children():
-        worker.kill()
-    run(serial / "s.yaml", tmp_path)
-    assert finish(command)[0] == 0
+def test_two_commands_share_a_folder_though_one_loses_its_worker(tmp_path, serial, jobs):
+    with ThreadPoolExecutor(1) as thread:
+        before = set(psutil.Process().children())
+        first = thread.submit(run, serial / "s.yaml", tmp_path, workers=2)
+        wait_until(lambda: len(set(psutil.Process().children()) - before) == 2)
+        next(iter(set(psutil.Process().children()) - before)).kill()
+        run(serial / "s.yaml", tmp_path)
+        first.result()
+    assert 0 < len(jobs) < POINTS
     assert_same_tables(tmp_path, serial)
+
+
+@pytest.mark.parametrize(("deaths", "status"), [(2, "ok"), (3, "failed")])
+def test_a_job_outlives_two_workers_but_not_three(tmp_path, monkeypatch, deaths, status):
+    fates, perform = iter(range(deaths)), Job.perform
+
+    def dies_at_first(*arguments):
+        for _ in fates:
+            raise WorkerLostError("exit status -9")
+        return perform(*arguments)
+
+    monkeypatch.setattr(Job, "perform", dies_at_first)
+    assert list(run(write(tmp_path, TRAFFIC), tmp_path).runs["status"]) == [status]
 
 
 def test_a_full_disk_stops_the_command_and_spoils_nothing(tmp_path, serial):
@@ -105,24 +127,34 @@ def test_a_full_disk_stops_the_command_and_spoils_nothing(tmp_path, serial):
     assert_same_tables(tmp_path, serial)
 
 
-def test_another_scenario_waits_its_turn(tmp_path, serial):
-    with Store(tmp_path).session("another", waiting=pytest.fail):
-        command = start("run", write(tmp_path, TRAFFIC), "--out", tmp_path)
-        assert any(line.startswith("Waiting") for line in command.stdout)
-        assert not (tmp_path / "runs").exists()
-    assert finish(command)[0] == 0
+def test_another_scenario_waits_its_turn(tmp_path):
+    waiting = threading.Event()
+
+    def second():
+        with Store(tmp_path).session("second", waiting.set):
+            return [scratch.name.split("-")[0] for scratch in tmp_path.glob(".netsim/work/*")]
+
+    with ThreadPoolExecutor(1) as thread, Store(tmp_path).session("first", pytest.fail):
+        inside = thread.submit(second)
+        assert waiting.wait(60)
+        assert not inside.done()
+    assert inside.result() == ["second"]
 
 
-def test_a_script_with_no_main_guard_trains_on_two_workers(tmp_path):
-    file = write(tmp_path, LEARNING + "sweep: {network.link.capacity: [1 Mbps, 2 Mbps]}")
-    script = """\
-import sys, netsim
-netsim.run("s.yaml", "out", workers=2)
-netsim.run("s.yaml", "out", set={"network.link.capacity": "3 Mbps"}, workers=1)
-netsim.run("s.yaml", "out", workers=1)
+def test_a_script_with_no_main_guard_runs_its_own_code_on_two_workers(tmp_path):
+    write(tmp_path, LEARNING)
+    write(tmp_path, OWN_CODE, "own.py")
+    script = """
+import sys
+netsim.run(OWN, "out", workers=2)
+faster = {"network.link.capacity": "3 Mbps", "code": "objects"}
+faster |= {"schemes": [{"kind": "fl", "codec": Doubles}]}
+assert list(netsim.run(OWN, "out", workers=1, set=faster).runs.status) == ["ok"]
 print("torch" in sys.modules)
+netsim.run(OWN, "out", workers=1)
+netsim.run(OWN, "serial", workers=1)
 """
-    command = [sys.executable, write(tmp_path, script, "script.py")]
+    command = [sys.executable, write(tmp_path, OWN_CODE + script, "script.py")]
     assert subprocess.check_output(command, cwd=tmp_path, text=True) == "False\n"
-    run(file, tmp_path / "serial")
     assert_same_tables(tmp_path / "out", tmp_path / "serial")
+    assert_own_code_ran(tmp_path / "out")

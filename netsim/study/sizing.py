@@ -1,0 +1,242 @@
+"""The least bandwidth, capacity or power with which each scheme meets a requirement."""
+
+import os
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from netsim.errors import InputError, SimulationError
+from netsim.scenario.points import Experiment, experiments
+from netsim.scenario.reader import read_text
+from netsim.scenario.source import Overrides, ScenarioLike, Source, load_source
+from netsim.scenario.sweep import MAX_POINTS, Choice, describe
+from netsim.scenario.tree import Tree, dotted, split_key
+from netsim.study import ladders
+from netsim.study.display import Display
+from netsim.study.plan import Plan, labels
+from netsim.study.publish import publish, refuse_foreign_files
+from netsim.study.requirement import Requirement, coverage_bound, misses_allowed, repeats_needed
+from netsim.study.search import Question, least
+from netsim.study.session import Session
+from netsim.study.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SEEDS = ("seed", "seeds.learning", "seeds.placement", "seeds.fading")
+_PILOTS = 3
+
+
+def size(
+    scenario: ScenarioLike,
+    vary: str,
+    require: str | Sequence[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    values: Any = None,
+    placements: int | None = None,
+    coverage: float = 0.9,
+    confidence: float = 0.95,
+    set: Overrides = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+) -> "pd.DataFrame":
+    """The least value of the key `vary` that meets `require`, for each scheme and sweep point.
+
+    Args:
+        vary: a dotted key, such as "network.radio.bandwidth".
+        require: conditions on columns of `runs`, such as "on_time >= 0.99". All must hold.
+        values: the values to choose among, written as in `sweep`. By default those that the
+            scenario sweeps, or else all legal values of two figures.
+        placements: how many random placements, each with its own channel, a value is tried on.
+        coverage: the share of all placements in which the requirement must hold.
+        confidence: how sure that must be.
+
+    The other arguments are those of `run`. The frame has the swept keys, `scheme`, and `point`,
+    which is those keys as text; the column `vary`, null where no value suffices; `least`, the same
+    as text; `too_little`, the value below it, or else the highest; `met` of `placements`;
+    `coverage`, the lower confidence bound on that share; and `runs`, how many the search took.
+    """
+    import pandas as pd
+
+    texts = [require] if isinstance(require, str) else require
+    requirements = [Requirement.read(part) for text in texts for part in text.split(" and ")]
+    for name, share in (("coverage", coverage), ("confidence", confidence)):
+        if not 0 < share < 1:
+            raise InputError(f"found {share}, expected a share such as 0.9", place=f"--{name}")
+    source = load_source(scenario, set)
+    store = Store(Path("out", f"{source.name}-size") if out is None else Path(out).expanduser())
+    refuse_foreign_files(store)
+    vary = dotted(split_key(vary, Tree(vary, "--vary")))
+    repeats, chosen = _repeats(source, placements, repeats_needed(coverage, confidence))
+    searches = _searches(source, vary, values, repeats)
+    pilots = [(search, search.middle, range(min(_PILOTS, len(repeats)))) for search in searches]
+    display = Display(quiet)
+    first = _plan(source.name, pilots)
+    for note in first.check(first.rows, store):
+        display.say(f"Note: {note}")
+
+    with Session.open(store, uuid.uuid4().hex, display, workers, scheduler) as session:
+        _ask(session, pilots)
+        _refuse_absent(requirements, searches)
+        for search in searches:
+            if not chosen and search.is_unvarying():
+                search.repeats = repeats[:1]
+            allowed = misses_allowed(len(search.repeats), coverage, confidence)
+            search.start(requirements, allowed)
+        while questions := [(each, *each.question) for each in searches if each.question]:
+            _ask(session, questions)
+            for search, *_ in questions:
+                search.advance()
+        # Other values were tried on the hardest placements only, so their means would mislead.
+        answers = [(search, search.shown, range(len(search.repeats))) for search in searches]
+        _ask(session, answers)
+        publish(_plan(source.name, answers), store)
+    rows = [search.summary(vary, confidence) for search in searches]
+    swept = dict.fromkeys(key for point, _ in rows for key in point)
+    return pd.DataFrame([swept | point | answer for point, answer in rows])
+
+
+@dataclass(eq=False)
+class _Search:
+    """The sizing of one scheme at one sweep point."""
+
+    experiment: Experiment
+    ladder: list[Choice]
+    repeats: list[Choice]
+    rows: dict[tuple[int, int], dict[str, Any]] = field(default_factory=dict)
+    """The row of each run so far, by the positions of its value and its repeat."""
+    question: Question | None = None
+    found: int | None = None
+
+    @property
+    def middle(self) -> int:
+        return (len(self.ladder) - 1) // 2
+
+    @property
+    def shown(self) -> int:
+        return len(self.ladder) - 1 if self.found is None else self.found
+
+    def experiments(self, value: int, repeats: Sequence[int]) -> list[Experiment]:
+        point = (*self.experiment.point, self.ladder[value])
+        return [self.experiment.but(point=(*point, self.repeats[i])) for i in repeats]
+
+    def is_unvarying(self) -> bool:
+        """Whether the placements tried so far have made no difference at all."""
+        first, *others = (row | {"run": None, "host_s": None} for row in self.rows.values())
+        return all(other == first for other in others)
+
+    def start(self, requirements: Sequence[Requirement], allowed: int) -> None:
+        self._requirements = requirements
+        self._steps = least(len(self.ladder), len(self.repeats), allowed)
+        self.question = next(self._steps)
+
+    def advance(self) -> None:
+        assert self.question
+        try:
+            self.question = self._steps.send(self._missed(*self.question))
+        except StopIteration as end:
+            self.question, self.found = None, end.value
+
+    def _missed(self, value: int, repeats: Sequence[int]) -> list[int]:
+        wanted = self._requirements
+        return [i for i in repeats if not all(r.is_met(self.rows[value, i]) for r in wanted)]
+
+    def summary(self, vary: str, confidence: float) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The sweep point, and the answer there."""
+        repeats, found = len(self.repeats), self.found is not None
+        met = repeats - len(self._missed(self.shown, range(repeats)))
+        settled = _plan("", [(self, self.shown, [0])]).rows[0].run_with().experiment
+        point = labels(settled)
+        value = point[vary]
+        swept = {c.axis for c in (*self.experiment.choices, *self.experiment.own)}
+        point = {key: x for key, x in point.items() if key.removeprefix("scheme.") in swept}
+        below = self.shown - found
+        return point, {
+            "scheme": settled.name,
+            "point": self.experiment.where,
+            vary: value if found else None,
+            "least": self.ladder[self.shown].text if found else None,
+            "too_little": self.ladder[below].text if below >= 0 else None,
+            "met": met,
+            "placements": repeats,
+            "coverage": coverage_bound(met, repeats, confidence) if repeats > 1 else None,
+            "runs": len(self.rows),
+        }
+
+
+Questions = Sequence[tuple[_Search, int, Sequence[int]]]
+
+
+def _plan(name: str, questions: Questions) -> Plan:
+    return Plan(name, (e for s, value, asked in questions for e in s.experiments(value, asked)))
+
+
+def _ask(session: Session, questions: Questions) -> None:
+    """Runs what all searches want to know next, side by side."""
+    cells = [(s, (value, i)) for s, value, asked in questions for i in asked]
+    cells = [(search, cell) for search, cell in cells if cell not in search.rows]
+    plan = _plan("", [(search, value, [i]) for search, (value, i) in cells])
+    plan.check(plan.rows, session.store)
+    if failed := session.complete(plan, plan.rows):
+        raise SimulationError(session.account(failed))
+    winners = plan.winners(session.store)
+    for (search, cell), row in zip(cells, plan.rows, strict=True):
+        run = row.run(winners) or row.run_with()
+        search.rows[cell] = session.store.outcome(run.id) or {}
+
+
+def _refuse_absent(requirements: Sequence[Requirement], searches: Sequence[_Search]) -> None:
+    rows = [row for search in searches for row in search.rows.values() if row["status"] == "ok"]
+    for requirement in requirements:
+        needed = "target_value" if "to_target" in requirement.column else requirement.column
+        if rows and all(row.get(needed) is None for row in rows):
+            message = f"this scenario's runs have no {requirement.column}"
+            raise InputError(f"{message}; is `target` or `inference` missing?", place="--require")
+
+
+def _repeats(source: Source, placements: int | None, needed: int) -> tuple[list[Choice], bool]:
+    """The repeats that a value is tried on, and whether the user chose them."""
+    swept = {key: tree for key in _SEEDS if (tree := source.tree.get("sweep", key)) and tree.value}
+    if placements is None and len(swept) > 1:
+        message = "sweeps several seeds, whose runs are not independent; give --placements"
+        raise source.tree.value["sweep"].error(message, ("sweep",))
+    if placements is None and swept:
+        return ladders.listed(*swept.popitem()), True
+    number = needed if placements is None else placements
+    if type(number) is not int or not 1 <= number <= MAX_POINTS:
+        message = f"{number!r} placements are asked for; expected 1 to {MAX_POINTS:,}"
+        raise InputError(message, place="--coverage" if placements is None else "--placements")
+    keys = (("seeds", "placement"), ("seeds", "fading"))
+    return [
+        Choice("seeds.placement", i, str(i), tuple((key, Tree(i)) for key in keys))
+        for i in range(number)
+    ], placements is not None
+
+
+def _searches(source: Source, vary: str, values: Any, repeats: list[Choice]) -> list[_Search]:
+    if vary in _SEEDS:
+        raise InputError("a seed is not a size; vary a key such as a capacity", place="--vary")
+    if values is None:
+        tree = source.tree.get("sweep", vary)
+    else:
+        tree = (
+            read_text(values, "--values") if isinstance(values, str) else Tree.of(values, "values")
+        )
+    given = ladders.listed(vary, tree) if tree and tree.value is not None else None
+    # Whatever else sets these keys would undo the search.
+    taken = {vary, *(dotted(key) for key, _ in repeats[0].assignments)}
+    overrides = [(key, value) for key, value in source.overrides if dotted(key) not in taken]
+    sweep = (source.tree.get("sweep") or Tree(None)).without(vary, *_SEEDS)
+    source = Source(source.name, source.tree.put(("sweep",), sweep), overrides)
+    searches, by_point = [], {}
+    for experiment in experiments(source):
+        if not experiment.is_reached_by(vary):
+            continue
+        if (point := describe(experiment.choices)) not in by_point:
+            by_point[point] = ladders.legal(experiment, vary, given)
+        searches.append(_Search(experiment, by_point[point], repeats))
+    return searches
