@@ -36,7 +36,7 @@ def table(found: pd.DataFrame, required: str, coverage: float, confidence: float
         ),
         "One placement gives no bound. By default it means that the first three gave identical "
         "results; --placements N tries N regardless.": (found["placements"] == 1).any(),
-        "Where nothing is too little, the lowest value searched suffices; give lower --values.": (
+        "Where nothing is too little, even the lowest value searched suffices.": (
             sized["too_little"].isna().any()
         ),
         "Where none suffices, the counts are for the highest value.": len(sized) < len(found),
