@@ -59,7 +59,7 @@ _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 
 def _registry() -> "pint.UnitRegistry":
     import pint
 
-    return pint.UnitRegistry(_DEFINITIONS.splitlines())  # type: ignore[arg-type]
+    return pint.UnitRegistry(_DEFINITIONS.splitlines())
 
 
 @cache

@@ -1,6 +1,7 @@
 """Runs agents and the real network together, for schemes that can see time."""
 
 import math
+from collections import Counter
 from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,11 +16,12 @@ from netsim.agents.ledger import Ledger
 from netsim.agents.mail import Message
 from netsim.agents.node import Node
 from netsim.agents.observer import Observer
-from netsim.agents.processors import Processors
+from netsim.agents.outages import Outages
 from netsim.agents.settings import Event
 from netsim.agents.team import Team
 from netsim.agents.wire import Wire
 from netsim.agents.world import Work, World
+from netsim.errors import DeadlockError
 from netsim.kernel import Clock, Loop, Turn
 from netsim.learning.payload import Encoded, erase
 from netsim.network import engine
@@ -43,33 +45,48 @@ class Coupled(World):
         super().__init__(Loop(Clock()), wire.nodes, observer)
         self.ledger = Ledger(writer, wire.nodes, self.kinds, devices)
         self.devices, self.network, self.erases = devices, wire.network, wire.erases
+        self.changes = 0
+        """How often nodes or links have gone down or up."""
         self.repairs = 0
         """How often something has come back up since a message was first given up on."""
         self._wire, self._writer, self._runs_dry = wire, writer, runs_dry
-        self._processors = Processors(self.loop, devices, self._battery_left_j, self._run_flat)
+        self._outages = Outages(self.loop, wire, devices, events)
+        self._processors = self._outages.processors
         self._tags = count()
         self._outbox: list[tuple[int, int, int, int, bool]] = []
-        self._in_flight: dict[int, tuple[Node, Message]] = {}
+        self._in_flight: dict[int, tuple[Node, Message, Encoded] | None] = {}
         self._labels: dict[int, tuple[float, int]] = {}
         self._computed: list[tuple[Any, ...]] = []
         self._notes: dict[str, list[dict[str, Any]]] = {}
-        self._due: list[Event] = []
-        self._flat: set[str] = set()
-        self._has_batteries = bool(np.isfinite(devices.battery).any())
-        self._given_up, self._last_end_s = 0, 0.0
-        for event in sorted(events, key=lambda event: event.at):
-            self.loop.call_at(event.at, self._due.append, event)
+        self._updates: Counter[str] = Counter()
+        self._given_up, self._last_end_s, self._ran_flat = 0, 0.0, False
 
     def run(self, team: Team, until_s: float = math.inf) -> None:
-        self._team = team
+        self._team, done = team, True
         self.loop.clock.process(self._drive())
-        if not self.observer.finished:
-            self.run_team(team, until_s)
+        try:
+            if not self.observer.finished:
+                done = self.run_team(team, until_s)
+        except DeadlockError:
+            if not self._outages.flat:  # a battery is a budget, and to use it up is no fault
+                raise
+            self._ran_flat = True
         now_s = self.loop.clock.now
         self._hand_over()
         if not team.judge:
-            self.ledger.checkpoint(1.0, -1, now_s if now_s == until_s else self._last_end_s)
+            self.ledger.checkpoint(
+                1.0, -1, now_s if self._in_flight or not done else self._last_end_s
+            )
         self._write(*self._wire.close(now_s))
+
+    def remarks(self) -> dict[str, Any]:
+        """What the run's row of `runs` should say of it."""
+        remarks: dict[str, Any] = {}
+        if self._updates:
+            remarks["missed_updates"] = self._updates["missed"] / self._updates.total()
+        if self._ran_flat:
+            remarks["error"] = f"it ended early, with {len(self._outages.flat)} batteries empty"
+        return remarks
 
     def is_up(self, node: str) -> bool:
         return self._processors.is_up(self.nodes[node].index)
@@ -89,28 +106,40 @@ class Coupled(World):
         self.ledger.spend(hub.progress, float(np.sum(sum_.energy_j)))
         return sum_
 
-    def note(self, table: str, **row: Any) -> None:
-        """Add a row to a trace table."""
-        self._notes.setdefault(table, []).append(row)
+    def note_update(self, hub: Node, client: str, used: bool, **more: Any) -> None:
+        """Add a row to the `updates` table."""
+        self._updates[status := "used" if used else "missed"] += 1
+        self._note("updates", round=hub.round, node=client, status=status, **more)
+
+    def _note(self, table: str, **row: Any) -> None:
+        self._notes.setdefault(table, []).append(row | {"time_s": self.loop.clock.now})
 
     def post(self, node: Node, peer: Node, payload: Encoded, kind: str, copy: bool) -> None:
         tag = next(self._tags)
         self._outbox.append((node.index, peer.index, payload.bits, tag, copy))
         self._labels[tag] = (node.progress, self.kind_code(kind))
-        if self._team.reads_mail:
-            message = Message(
-                node.name, kind, payload.value, payload.bits, node.progress, node.step, tag
-            )
-            self._in_flight[tag] = (peer, message)
+        message = Message(
+            node.name, kind, payload.value, payload.bits, node.progress, node.step, tag
+        )
+        self._in_flight[tag] = (peer, message, payload) if self._team.reads_mail else None
 
     async def compute(self, node: Node, flops: int, steps: int, kind: str, work: Work) -> Any:
         start = partial(self.do, work, flops / max(steps, 1)) if work else None
         return await self._processors.run(node, flops, steps, self.kind_code(kind), start)
 
     def checkpoint(self, node: Node, state: Any) -> None:
+        self.observer.latest[node.name] = state
         if self.observer.wants(node.progress):
             self.ledger.checkpoint(node.progress, node.index, self.loop.clock.now)
+            if self._team.patience_s:
+                self.loop.call_later(self._team.patience_s, self._stop_waiting, node, node.progress)
             self.observer.hand_in(node.name, node.progress, state)
+            self._halt_if_finished()
+
+    def _stop_waiting(self, first: Node, progress: float) -> None:
+        if self.observer.wants(progress):
+            self.ledger.checkpoint(progress, first.index, self.loop.clock.now)
+            self.observer.score_now(progress)
             self._halt_if_finished()
 
     def _halt_if_finished(self) -> None:
@@ -124,7 +153,7 @@ class Coupled(World):
         if self._given_up:
             said += f". The network gave up on {self._given_up} messages that found no route"
         if down or self._given_up:
-            said += ". A scheme goes on without a peer only if it has a `wait` or a `deadline`"
+            said += ". A scheme goes on without a peer only if it is given a `wait` or a `deadline`"
         return said
 
     def _drive(self) -> Generator[simpy.Event, None, None]:
@@ -133,11 +162,14 @@ class Coupled(World):
         while True:
             yield clock.at(clock.now, Turn.NETWORK)
             try:
-                self._hand_over()
-                self._change_states()
+                # First, since a message can end as it is sent and must not be drained unseen.
                 if engine.wants_drain(state) or len(self._computed) > _ROWS_HELD:
                     self._write(*self._wire.drain())
                     seen = 0
+                self._hand_over()
+                self._change_states()
+                if not self._in_flight and clock.peek() == math.inf:
+                    return
                 next_s = engine.advance(state, min(clock.peek(), self.loop.until_s))
             except Exception as error:
                 self.loop.fail(error)
@@ -151,15 +183,15 @@ class Coupled(World):
 
     def _arrive(self, place: int) -> None:
         state, self._last_end_s = self._wire.state, self.loop.clock.now
-        peer, message = self._in_flight.pop(engine.ended_tag(state, place), (None, None))
-        if not (peer and message):
+        if not (flight := self._in_flight.pop(engine.ended_tag(state, place))):
             return
+        peer, message, payload = flight
         if engine.ended_whole(state, place):
             peer.deliver(message)
         elif self.erases and self._team.judge and self.reaches(message.src, peer.name):
             starts = self.network.lost_packets(place) * self.network.packet_bits
             lost = np.column_stack([starts, starts + self.network.packet_bits])
-            peer.deliver(replace(message, value=erase(message.value, lost), whole=False))
+            peer.deliver(replace(message, value=erase(payload, lost), whole=False))
         else:
             self._given_up += 1
 
@@ -171,39 +203,17 @@ class Coupled(World):
         self._outbox.clear()
         self._computed += self._processors.take_stretches()
 
-    def _battery_left_j(self) -> np.ndarray:
-        sending_j = self.network.node_energy_j(self.loop.clock.now)
-        return self.devices.battery - self._processors.energy_j - sending_j
-
-    def _run_flat(self, index: int) -> None:
-        if (name := self._wire.nodes[index]) not in self._flat:
-            self._flat.add(name)
-            self._due.append(Event(at=self.loop.clock.now, node=name, state="down"))
-
     def _change_states(self) -> None:
-        now_s = self.loop.clock.now
-        for index in np.flatnonzero(self._battery_left_j() <= 0) if self._has_batteries else ():
-            self._run_flat(index)
-        if not self._due:
+        if not (events := list(self._outages.apply())):
             return
-        for event in self._due:
-            up = event.state == "up"
-            if event.link:
-                a, b = (self.nodes[end].index for end in event.link)
-                self.network.set_link_up(a, b, up, now_s)
-            elif event.node and not (up and event.node in self._flat):
-                index = self.nodes[event.node].index
-                self.network.set_node_up(index, up, now_s)
-                self._processors.set_up(index, up)
-                for progress in self.observer.set_up(event.node, up):
-                    self.ledger.checkpoint(progress, index, now_s)
-            else:
-                continue
+        for event in events:
+            up, (a, b) = event.state == "up", event.link or (str(event.node), None)
+            for progress in self.observer.set_up(a, up) if event.node else ():
+                self.ledger.checkpoint(progress, self.nodes[a].index, self.loop.clock.now)
             self.repairs += up and self._given_up > 0
-            a, b = event.link or (event.node, None)
-            cause = "battery" if event.node in self._flat else "event"
-            self.note("outages", time_s=now_s, node=a, peer=b, state=event.state, cause=cause)
-        self._due.clear()
+            cause = "battery" if event.node in self._outages.flat else "event"
+            self._note("outages", node=a, peer=b, state=event.state, cause=cause)
+        self.changes += 1
         self._halt_if_finished()
         for node in self.nodes.values():
             node.wake()

@@ -48,7 +48,7 @@ class Device(Settings):
     speed: FlopsPerSecond = 10e9
     """Sustained floating-point operations per second."""
     step_overhead: Seconds = 0.0
-    """Time that each training step takes besides its FLOPs."""
+    """Time that each step of a model, in training or inference, takes besides its FLOPs."""
     compute_power: Watts = "2 W"  # type: ignore[assignment]
     """Power drawn while computing."""
     battery: Battery | None = None
@@ -87,11 +87,12 @@ class Devices:
         seed: int,
     ) -> Self:
         shuffled = generator(seed, "device classes").permutation(data_nodes).tolist()
-        shares = np.cumsum([0, *(each.share for each in default.classes.values())])
+        classes = [default.classes[name] for name in sorted(default.classes)]
+        shares = np.cumsum([0, *(each.share for each in classes)])
         ends = np.rint(shares * len(shuffled)).astype(int)
         class_of = {
             name: each
-            for each, start, end in zip(default.classes.values(), ends, ends[1:], strict=False)
+            for each, start, end in zip(classes, ends, ends[1:], strict=False)
             for name in shuffled[start:end]
         }
         holds_data = np.isin(nodes, data_nodes)
@@ -110,12 +111,11 @@ class Devices:
             slow = holds_data & (draws < stragglers.probability)
             slowdown = np.where(slow, stragglers.slowdown, 1.0)
         return cls(
-            *(
-                column(key, getattr(default, key))
-                for key in ("speed", "step_overhead", "compute_power")
-            ),
-            column("battery", np.where(holds_data, default.battery or np.inf, np.inf)),
-            slowdown,
+            speed=column("speed", default.speed),
+            step_overhead=column("step_overhead", default.step_overhead),
+            compute_power=column("compute_power", default.compute_power),
+            battery=column("battery", np.where(holds_data, default.battery or np.inf, np.inf)),
+            slowdown=slowdown,
         )
 
     @property

@@ -24,7 +24,7 @@ class Ledger:
     ) -> None:
         self._writer, self._nodes, self._kinds, self._devices = writer, nodes, kinds, devices
         self._costs: dict[str, dict[float, Any]] = {cost: {} for cost in _COSTS}
-        self._checkpoints: dict[float, tuple[int, float, int]] = {}
+        self._checkpoints: dict[float, tuple[int, float, int]] = {0.0: (0, 0.0, -1)}
 
     def messages(self, ended: dict[str, Any], progress: np.ndarray, kinds: np.ndarray) -> None:
         """`ended` is what the network drained."""
@@ -100,7 +100,7 @@ class Ledger:
             spent[name] = [sums[index] for index in reached]
         rows = []
         for index, score in enumerate(scores):
-            _, time_s, node = self._checkpoints.get(score["progress"], (0, 0.0, -1))
+            _, time_s, node = self._checkpoints[score["progress"]]
             costs = {
                 "round": math.ceil(score["progress"]),
                 "last_node": self._nodes[node] if node >= 0 else None,

@@ -45,8 +45,7 @@ class Observer:
         self.diverged = False
         self.offers: dict[str, Callable[[], Any]] = {}
         """The holders that no scoring waits for, and how to get each one's state."""
-        self._down: set[str] = set()
-        self._latest: dict[str, Any] = dict(judge.start) if judge else {}
+        self.latest: dict[str, Any] = dict(judge.start) if judge else {}
         self._handed_in: defaultdict[float, dict[str, Any]] = defaultdict(dict)
         self._unscored_bits: Counter[float] = Counter()
         self._scored_bits = 0
@@ -69,34 +68,36 @@ class Observer:
     def hand_in(self, node: str, progress: float, state: Any) -> None:
         if self.judge is None or node in self._handed_in[progress]:
             raise SimulationError(f"node {node} made a checkpoint too many in round {progress:g}")
-        self._handed_in[progress][node] = self._latest[node] = state
-        self._close(self.judge, progress)
+        self._handed_in[progress][node] = state
+        self._score_if_whole(self.judge, progress)
 
     def set_up(self, node: str, up: bool) -> list[float]:
         """No scoring waits for a holder that is down. Gives those that its going down completes."""
-        if self.judge is None or node not in self.judge.start or node == self.judge.problem.hub:
+        if (judge := self.judge) is None or node == judge.problem.hub:
             return []
-        (self._down.discard if up else self._down.add)(node)
-        return [
-            at for at in sorted(self._handed_in) if self.wants(at) and self._close(self.judge, at)
-        ]
+        (judge.down.discard if up else judge.down.add)(node)
+        pending = sorted(self._handed_in)
+        return [at for at in pending if self.wants(at) and self._score_if_whole(judge, at)]
 
-    def _close(self, judge: "Judge", progress: float) -> bool:
-        """Score at `progress` if no holder is still to be waited for."""
+    def _score_if_whole(self, judge: "Judge", progress: float) -> bool:
         handed_in = self._handed_in[progress]
-        absent = (self._down | self.offers.keys()) - handed_in.keys()
-        if len(handed_in) + len(absent) < judge.holders:
-            return False
+        excused = (judge.down & judge.start.keys() | self.offers.keys()) - handed_in.keys()
+        if whole := len(handed_in) + len(excused) >= judge.holders:
+            self.score_now(progress)
+        return whole
+
+    def score_now(self, progress: float) -> None:
+        """Score at `progress`, with the latest that is known of each holder that is not there."""
+        assert self.judge is not None
         states = self._handed_in.pop(progress)
-        for node in sorted(absent):
-            states[node] = self.offers[node]() if node in self.offers else self._latest[node]
+        if len(states) < self.judge.holders:
+            states = self.latest | {node: state() for node, state in self.offers.items()} | states
         for stage in [stage for stage in self._unscored_bits if stage <= progress]:
             self._scored_bits += self._unscored_bits.pop(stage)
         if self._scored_bits > (self._plan.stop_bits or math.inf):
             self.final = self.scores[-1]["progress"]
         else:
-            self._score(judge, progress, states)
-        return True
+            self._score(self.judge, progress, states)
 
     def _score(self, judge: "Judge", progress: float, states: Any) -> None:
         score = judge.score(states, self.spread)

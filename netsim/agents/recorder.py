@@ -87,7 +87,7 @@ def verify_blind(make_team: Callable[[], Team], plan: Plan) -> None:
     outcomes = []
     for backwards in (False, True):
         team = make_team()
-        order = reversed(team.agents.items()) if backwards else team.agents.items()
+        order = list(team.agents.items())[:: -1 if backwards else 1]
         with TemporaryDirectory() as scratch, TraceWriter(folder := Path(scratch), "") as writer:
             observer = Observer(team.judge, plan, writer, map, lambda _: None)
             record(replace(team, agents=dict(order)), observer, folder)

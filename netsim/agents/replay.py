@@ -55,7 +55,11 @@ def _play(
     heapq.heapify(timers)
     done, times_s = [0][:0], [0.0][:0]
     seen, now_s, over = 0, 0.0, False
-    while not over and len(done) < rows and not engine.wants_drain(network):
+    while not over:
+        # A message can end as it is sent, and must reach its node before the log is drained.
+        full = len(done) >= rows or engine.wants_drain(network)
+        if full and seen == engine.ended_count(network):
+            break
         next_s = engine.advance(network, min(timers[0][0] if timers else math.inf, until_s))
         if next_s == math.inf:
             over = True
@@ -108,7 +112,7 @@ def replay(
 ) -> None:
     """Play what counts towards the scorings up to `final`, until `until_s` at the latest."""
     program = np.asarray(np.memmap(folder / PROGRAM, OPERATION, mode="r"))
-    place = {name: index for index, name in enumerate(wire.nodes)}
+    place = wire.index
     players = _Players(
         index_of=np.array([place[name] for name in recording.nodes]),
         following=np.empty(len(program), np.int64),

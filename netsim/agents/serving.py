@@ -15,6 +15,7 @@ from netsim import learning
 from netsim.agents.node import Node
 from netsim.agents.settings import Inference
 from netsim.agents.team import Team
+from netsim.learning.data import Data
 from netsim.learning.payload import Encoded
 
 if TYPE_CHECKING:
@@ -40,10 +41,11 @@ class _Route:
         self.takers: defaultdict[Step, list[tuple[Step, Feed]]] = defaultdict(list)
         self.readings: defaultdict[str, list[Step]] = defaultdict(list)
         level: dict[Step, int] = {}  # how many steps that can wait lie on the way, at most
+        remote: dict[Step, bool] = {}  # whether anything on the way crosses a link
         for step in pipeline.steps:
-            remote = any(feed.step.node != step.node for feed in step.feeds)
+            remote[step] = any(at.step.node != step.node or remote[at.step] for at in step.feeds)
             below = max((level[feed.step] for feed in step.feeds), default=0)
-            level[step] = below + (remote and len(step.feeds) > 1)
+            level[step] = below + (remote[step] and len(step.feeds) > 1)
             for feed in step.feeds:
                 self.takers[feed.step].append((step, feed))
             if not step.feeds:
@@ -55,8 +57,18 @@ class _Route:
         }
 
 
+def _samples(data: Data, count: int) -> np.ndarray:
+    """The test sample of each query. The nodes take turns to meet one from their own share."""
+    samples = np.arange(count) % len(data.test)
+    for turn, share in enumerate(data.test_shares if data.layout == "samples" else ()):
+        if len(share):
+            own = samples[turn :: len(data.test_shares)]
+            own[:] = np.resize(share, len(own))
+    return samples
+
+
 class Service:
-    """Query q observes test sample q, and goes through pipeline q, both counted round and round."""
+    """Query q goes through pipeline q, counted round and round."""
 
     def __init__(
         self,
@@ -66,7 +78,7 @@ class Service:
         times_s: np.ndarray,
     ) -> None:
         self._problem, self._settings, self._times_s = problem, settings, times_s
-        self._samples = np.arange(len(times_s)) % len(problem.task.labels)
+        self._samples = _samples(problem.data, len(times_s))
         self._places = np.zeros(len(times_s), int)
         self._routes = []
         for turn, last in enumerate(lasts[: len(times_s)]):

@@ -1,6 +1,8 @@
 """The scenario's `stop`, `events` and `inference` blocks."""
 
+import csv
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -33,10 +35,8 @@ class Stop(Settings):
     """The budget of payload bits."""
 
 
-def _rows(path: Any, columns: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(path: Path, *columns: int) -> Iterator[tuple[int, list[str]]]:
     """The numbered rows of a small comma-separated file, without its header and empty rows."""
-    import csv
-
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
@@ -45,9 +45,9 @@ def _rows(path: Any, columns: int) -> Iterator[tuple[int, list[str]]]:
         (number, row) for number, row in enumerate(csv.reader(lines), 1) if "".join(row).strip()
     ]
     for number, row in rows[bool(rows and rows[0][1][0].strip()[:1].isalpha()) :]:
-        if len(row) != columns:
+        if len(row) not in columns:
             raise InputError(
-                f"{path}:{number}: found {len(row)} comma-separated values, expected {columns}"
+                f"{path}:{number}: found {len(row)} comma-separated values, expected {columns[0]}"
             )
         yield number, [cell.strip() for cell in row]
 
@@ -86,7 +86,7 @@ class Event(Settings):
 
 
 class Availability(Settings):
-    """Events from a CSV file whose columns are the time, the node, and `up` or `down`."""
+    """Events from a CSV file: a row has the time, a node or a link's two ends, and the state."""
 
     file: InputPath
     """The file."""
@@ -94,15 +94,12 @@ class Availability(Settings):
     """The phase that its times count from."""
 
     def events(self) -> list[Event]:
-        reader = TypeAdapter(Event)
-        return [
-            _read_row(
-                reader,
-                {"at": at, "node": node, "state": state.lower(), "phase": self.phase},
-                f"{self.file}:{number}",
-            )
-            for number, (at, node, state) in _rows(self.file, 3)
-        ]
+        reader, events = TypeAdapter(Event), []
+        for number, (at, *ends, state) in _rows(self.file, 3, 4):
+            subject = {"link": ends} if all(ends[1:] or [""]) else {"node": ends[0]}
+            event = {"at": at, "state": state.lower(), "phase": self.phase, **subject}
+            events.append(_read_row(reader, event, f"{self.file}:{number}"))
+        return events
 
 
 def _event_or_file(value: Any, info: ValidationInfo) -> Any:

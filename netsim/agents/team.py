@@ -20,3 +20,5 @@ class Team:
     """Scores the checkpoints; None if nothing is learned."""
     reads_mail: bool = True
     """If not, messages are thrown away when they arrive."""
+    patience_s: float | None = None
+    """How long after its first checkpoint a scoring takes the other models as they are."""

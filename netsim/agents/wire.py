@@ -17,7 +17,7 @@ class Wire:
     def __init__(self, topology: Topology, seed: int, trace: NetworkTrace, writer: TraceWriter):
         self.network = Network(topology, seed, trace, writer)
         self.erases = topology.settings.transport == "datagram"
-        self.nodes, self.state = topology.nodes, self.network.state
+        self.nodes, self.index, self.state = topology.nodes, topology.index, self.network.state
 
     def drain(self) -> Ended:
         return self._in_words(self.network.drain())

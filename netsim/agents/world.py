@@ -54,8 +54,8 @@ class World(ABC):
     def kind_code(self, kind: str) -> int:
         return self.kinds.setdefault(kind, len(self.kinds))
 
-    def run_team(self, team: Team, until_s: float = math.inf) -> None:
-        """Run the agents to the end. Agents that are left waiting for more work are let go."""
+    def run_team(self, team: Team, until_s: float = math.inf) -> bool:
+        """Run the agents, let go of those left waiting for more work, and say if they finished."""
         tasks = [
             self.loop.start(_live(team.agents[name], node), name=f"node {name}")
             for name, node in self.nodes.items()
@@ -66,6 +66,7 @@ class World(ABC):
             done = self.observer.finished if team.judge else all(task.done() for task in tasks)
             if not done and self.loop.clock.peek() == math.inf and self.loop.clock.now < until_s:
                 raise DeadlockError(self.who_waits())
+            return done
         finally:
             self.loop.close()
 

@@ -70,14 +70,16 @@ class WeightCoder:
         self._coders = [codec.coder() for _ in self._sizes]
         self._residual: Tensor | float = 0.0
 
-    def update(self, weights: Tensor, reference: Tensor) -> Encoded:
-        """`weights`, which the caller gives up, for a receiver that holds `reference`."""
+    def update(self, weights: Tensor, reference: Tensor | None) -> Encoded:
+        """`weights`, which the caller gives up, for a receiver that holds `reference`, if any."""
         if self.lossless or not self.trained:
             return Encoded(weights, VALUE_BITS * len(weights))
+        feeds_back = self._feeds_back and reference is not None
+        reference = 0 * weights if reference is None else reference
         wanted = (weights - reference)[: self.trained] + self._residual
         sent = freeze(self._pieces(wanted))
         difference = torch.cat(sent.value)
-        if self._feeds_back:
+        if feeds_back:
             self._residual = wanted - difference
         return self._apply(difference, sent.bits, weights, reference)
 

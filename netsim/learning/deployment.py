@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from netsim.learning import randomness
-from netsim.learning.codecs import Coder, Float32
+from netsim.learning.codecs import Coder, Float32, StatelessCodec
 from netsim.learning.coding import code_in_batches
+from netsim.learning.flops import counting
 from netsim.learning.payload import VALUE_BITS, Encoded
 from netsim.learning.problem import Problem
 from netsim.streams import derive, generator
@@ -96,11 +96,12 @@ class Pipeline:
         self._bits: dict[Feed, list[int]] = {}
         self._coded: dict[Feed, Tensor] = {}
         # An adaptive coder learns its prior from training samples, as it did during training.
-        size = problem.train.batch_size
-        self._work_out(
-            [view[:_CALIBRATION_SAMPLES] for view in problem.train_views],
-            lambda feed, rows: code_in_batches(feed.coder, rows, size, self._rng, adapt=True).value,
-        )
+        size, feeds = problem.train.batch_size, [feed for step in self.steps for feed in step.feeds]
+        if not all(isinstance(feed.coder, StatelessCodec) for feed in feeds):
+            self._work_out(
+                [view[:_CALIBRATION_SAMPLES] for view in problem.train_views],
+                lambda feed, rows: code_in_batches(feed.coder, rows, size, self._rng, True).value,
+            )
         self._work_out([view[samples] for view in problem.test_views], self._code_each)
 
     def _work_out(self, views: Sequence[Tensor], code: Callable[[Feed, Tensor], Tensor]) -> None:
@@ -115,7 +116,7 @@ class Pipeline:
                 for feed in step.feeds
             ]
             self._coded.update(zip(step.feeds, inputs, strict=True))
-            with FlopCounterMode(display=False) as counter:
+            with counting() as counter:
                 self._run(step, [each[:1] for each in inputs], [True] * len(inputs))
             step.flops = counter.get_total_flops()
             chunks = zip(*(each.split(256) for each in inputs), strict=True)

@@ -125,13 +125,13 @@ class InNetworkModel(Judge):
         encoder = relay = None
         if (view := self.view_of.get(node)) is not None:
             shapes.insert(0, tuple(problem.train_views[view].shape[1:]))
-            bare = role.own.inputs or (role.model.latent if role.squashed else None)
+            bare = role.own.inputs or (role.model.width if role.squashed else None)
             outputs = problem.task.outputs
             encoder = build.encoder(role.model, shapes[0], outputs, problem.seed, view, bare)
             own = Net(Station(role, encoder, None), shapes[:1]) if role.sources else None
             widths = [*(own.output_shape if own else ()), *widths]
         if role.sources:
-            name, width = f"relay {node}", role.model.latent
+            name, width = f"relay {node}", role.model.width
             relay = build.decoder(role.model, widths, width, problem.seed, name, role.relay_hidden)
         return Net(Station(role, encoder, relay), shapes, upstream=len(role.sources))
 
@@ -147,7 +147,8 @@ class InNetworkModel(Judge):
             rates[node] = float(rate.double().mean()) / math.log(2)
             for sink, coder in states[node].coders.items():
                 sent = self.coded(coder, latent, node, sink)
-                arrived[node, sink], bits[node, sink] = sent.value, sent.bits
+                up = node not in self.down
+                arrived[node, sink], bits[node, sink] = sent.value * up, sent.bits * up
 
         list(spread(run, [node for node, role in self.roles.items() if not role.sources]))
         for node in (node for node, role in self.roles.items() if role.sources):

@@ -44,6 +44,8 @@ class Judge(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.down: set[str] = set()
+        """The nodes that are down now. What they observe plays no part in a fused prediction."""
 
     @abstractmethod
     def score(self, states: States, spread: Spread) -> Score: ...
@@ -91,7 +93,9 @@ class Judge(ABC):
         predictions = list(spread(predict, self.problem.nodes))
         each = [self.problem.task.scores(prediction) for prediction in predictions]
         if self.problem.data.layout == "views":
-            metrics = self.problem.task.scores(Prediction.mixture(predictions))
+            named = zip(self.problem.nodes, predictions, strict=True)
+            heard = [prediction for node, prediction in named if node not in self.down]
+            metrics = self.problem.task.scores(Prediction.mixture(heard or predictions))
         else:
             metrics = {name: float(np.mean([one[name] for one in each])) for name in each[0]}
         return self._with_nodes(metrics, [self._hits(one) for one in predictions])

@@ -15,9 +15,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.utils.flop_counter import FlopCounterMode
 
 from netsim.learning import randomness
+from netsim.learning.flops import counting
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,13 +167,13 @@ class Net:
         module = copy.deepcopy(self.module).train()
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             before = torch.get_rng_state()
-            with FlopCounterMode(display=False) as forward:
+            with counting() as forward:
                 # Cloned, since the counter's hooks refuse leaves that need gradients.
                 inputs = [zeros.clone() for zeros in self._zeros()]
                 result = randomness.call(module, inputs, torch.Generator(), False)
             self._uses_global_generator = not torch.equal(before, torch.get_rng_state())
             outputs = result if isinstance(result, tuple) else (result,)
-            with FlopCounterMode(display=False) as backward:
+            with counting() as backward:
                 if live := [output.sum() for output in outputs if output.requires_grad]:
                     torch.stack(live).sum().backward()
         self.output_shape = tuple(outputs[0].shape[1:])

@@ -14,6 +14,8 @@ class Encoded:
 
     value: Any
     bits: int
+    parts: tuple["Encoded", ...] = ()
+    """Those of a tuple or a dict, in the order in which they are sent."""
 
 
 def freeze(payload: Any) -> Encoded:
@@ -21,11 +23,11 @@ def freeze(payload: Any) -> Encoded:
     if isinstance(payload, Encoded):
         return payload
     if isinstance(payload, tuple | list):
-        parts = [freeze(part) for part in payload]
-        return Encoded(tuple(part.value for part in parts), sum(part.bits for part in parts))
+        parts = tuple(map(freeze, payload))
+        return Encoded(tuple(part.value for part in parts), sum(part.bits for part in parts), parts)
     if isinstance(payload, dict):
         values = freeze(list(payload.values()))
-        return Encoded(dict(zip(payload, values.value, strict=True)), values.bits)
+        return Encoded(dict(zip(payload, values.value, strict=True)), values.bits, values.parts)
     if hasattr(payload, "detach"):  # a tensor, told without importing torch
         return Encoded(payload.detach().clone(), VALUE_BITS * payload.numel())
     if isinstance(payload, np.ndarray):
@@ -44,26 +46,25 @@ def freeze(payload: Any) -> Encoded:
     )
 
 
-def erase(value: Any, lost: np.ndarray) -> Any:
-    """A frozen, uncoded `value` without the bits in `lost`: sorted rows of a start and an end.
+def erase(sent: Encoded, lost: np.ndarray) -> Any:
+    """What is left of `sent` without the bits in `lost`: rows of a start and an end.
 
     A tensor or array gets NaN for each number that lost any bit; anything else becomes None.
     """
-    if isinstance(value, tuple | dict):
-        parts, start = [], 0
-        for part in value.values() if isinstance(value, dict) else value:
-            parts.append(erase(part, lost - start))
-            start += freeze(part).bits
+    value = sent.value
+    if sent.parts:
+        starts = np.cumsum([0, *(part.bits for part in sent.parts)])
+        parts = [erase(part, lost - start) for part, start in zip(sent.parts, starts, strict=False)]
         return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else tuple(parts)
-    spans = lost.clip(0, freeze(value).bits)
+    spans = lost.clip(0, sent.bits)
     if not len(spans := spans[spans[:, 0] < spans[:, 1]]):
         return value
     if not getattr(value, "shape", None):
         return None
-    erased = value * 1.0  # a copy, and one that can hold NaN
+    flat = (value * 1.0).reshape(-1)  # a copy, and one that can hold NaN
     for start, end in spans.tolist():
-        erased.reshape(-1)[start // VALUE_BITS : -(-end // VALUE_BITS)] = np.nan
-    return erased
+        flat[start * len(flat) // sent.bits : -(-end * len(flat) // sent.bits)] = np.nan
+    return flat.reshape(value.shape)
 
 
 def fill_in(value: Any, fill: Any) -> Any:

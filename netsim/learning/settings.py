@@ -21,6 +21,20 @@ _KEYS_OF_KIND = {
 }
 
 
+# The models of Tian et al., with the layer sizes of the authors' public code.
+_PRESETS: dict[str, dict[str, Any]] = {
+    "gatta-cifar": {"channels": (64, 64), "hidden": (384,), "latent": 192, "activation": "elu"},
+    "gatta-femnist": {"channels": (16, 16), "hidden": (), "latent": 2048, "activation": "elu"},
+    "gatta-mlp": {"hidden": (400,), "latent": 100, "batch_norm": True},
+}
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "mlp": {"hidden": (64,)},
+    "cnn": {"channels": (16, 32)},
+    "vgg": {"channels": (32, 64, 128), "batch_norm": True, "dropout": 0.3},
+    "resnet18": {"channels": (64, 128, 256, 512)},
+}
+
+
 def _model_kind(value: Any, info: ValidationInfo) -> Any:
     if is_code(value):
         return read_code(value, info)
@@ -68,6 +82,18 @@ class ModelSettings(Settings):
                 if given and key not in _KEYS_OF_KIND.get(self.kind, ()):
                     raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
         return self
+
+    def filled(self) -> Self:
+        """With the values that this kind fixes, or takes by default."""
+        defaults = _DEFAULTS.get(kind := str(self.kind), {})
+        missing = {key: value for key, value in defaults.items() if getattr(self, key) is None}
+        return self.model_copy(update=_PRESETS.get(kind, missing))
+
+    @property
+    def width(self) -> int:
+        """Of the latent."""
+        model = self.filled()
+        return model.channels[-1] if model.kind == "resnet18" and model.channels else model.latent
 
 
 class OptimizerSettings(Settings):

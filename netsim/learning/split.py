@@ -38,7 +38,7 @@ class _Rest(Fusion):
 
 def _blocks(blocks: nn.Module, start: int, end: int | None = None) -> nn.Sequential:
     """A slice that keeps the blocks' names, so that the parts' weights load into the whole."""
-    return nn.Sequential(OrderedDict(list(blocks.named_children())[start:end]))
+    return nn.Sequential(OrderedDict(list(blocks._modules.items())[start:end]))  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class SplitModel(Judge):
         super().__init__(problem)
         self._whole = problem.whole_net()
         whole, shapes = cast(Fusion, self._whole.module), self._whole.shapes
-        depth = len(list(whole.encoders[0].children()))
+        depth = len(whole.encoders[0]._modules)
         blocks = depth + len(whole.decoder)
         cut, end = depth if cut is None else cut, blocks - u_shaped
         if not (cut < end and depth <= end):

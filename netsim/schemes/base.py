@@ -30,6 +30,7 @@ class Scheme(Extensible):
     """Whether each agent is one task that never reads the clock and always names whom it waits
     for. Such a scheme is trained once, and replayed on every network."""
     learns: ClassVar[bool] = True
+    has_downlink: ClassVar[bool] = True
 
     name: NodeName | None = None
     """What the traces call it; by default its kind."""
@@ -41,6 +42,12 @@ class Scheme(Extensible):
     """Changes to the scenario's `codec`."""
     downlink_codec: AnyCodec | None = None
     """The codec of what comes from the hub's side (errors, FL's model); by default `codec`."""
+
+    @model_validator(mode="after")
+    def _downlink_exists(self) -> Self:
+        if self.downlink_codec and not self.has_downlink:
+            raise InputError("has no effect: no hub sends anything here", ("downlink_codec",))
+        return self
 
     @property
     def down(self) -> Codec:
@@ -65,6 +72,9 @@ class Scheme(Extensible):
             )
         return data
 
+    def check_stop(self) -> None:
+        """Refuse to be stopped early, if what the scheme is rests on its last rounds."""
+
     def check(self, topology: Topology, data: Data | None) -> list[str]:
         """Refuse what cannot work, and give anything that the user should know beforehand."""
         return []
@@ -73,14 +83,18 @@ class Scheme(Extensible):
         """Refuse codecs that cannot survive a lost message or, with `datagrams`, a lost packet."""
         for key in type(self).model_fields:
             codec = getattr(self, key)
-            if isinstance(codec, Codec) and type(codec) is not Float32:
-                alone = isinstance(codec, StatelessCodec) and not isinstance(self, LocalWork)
-                if datagrams or not alone:
-                    raise InputError(
-                        f"{why}, and what {codec.kind_name} sends here cannot be decoded after a "
-                        "loss; use float32",
-                        (key,),
-                    )
+            if not isinstance(codec, Codec) or type(codec) is Float32:
+                continue
+            if datagrams or not isinstance(codec, StatelessCodec) or self.tracks(codec):
+                raise InputError(
+                    f"{why}, and what {codec.kind_name} sends here cannot be decoded after a loss; "
+                    "use float32 for it",
+                    (key,),
+                )
+
+    def tracks(self, codec: Codec) -> bool:
+        """Whether `codec` codes differences from all that the receiver has been sent before."""
+        return False
 
     def facts(self, topology: Topology) -> dict[str, Any]:
         """Columns for this scheme's row of `runs`."""
@@ -113,6 +127,7 @@ def overlay(base: Settings, changes: Any) -> Any:
     given = {key: getattr(base, key) for key in base.model_fields_set}
     if "kind" in type(base).model_fields:
         given["kind"] = kind = base.kind  # type: ignore[attr-defined]
+        changes = {"kind": changes} if isinstance(changes, str) else changes
         if isinstance(changes, Mapping) and changes.get("kind", kind) != kind:
             return changes
     return given | dict(changes) if isinstance(changes, Mapping) else changes

@@ -50,6 +50,9 @@ class DsgdFt(Dsgd):
             )
         return self
 
+    def check_stop(self) -> None:
+        raise InputError("dsgd-ft tunes in its last rounds, which a stop would cut off", ("stop",))
+
     def mixes_in(self, round: int) -> bool:
         return round <= self.train.rounds - (self.tuning_rounds or max(1, self.train.rounds // 10))
 

@@ -50,37 +50,38 @@ class FedBuff(Federated):
         size = self.buffer or min(math.ceil(concurrency / 2), 10)
         rng, tickets, live = generator(problem.seed, "clients"), count(1), node.live
         working: dict[str, tuple[int, int, Tensor]] = {}  # ticket, version and the model sent
-        version = 0
+        idle: list[str] = []
+        version, changes = 0, -1
 
         def dispatch() -> None:
             """Write off the clients that are cut off, and fill every free place."""
-            for name in [name for name in working if not live.reaches(node.name, name)]:
-                del working[name]
-                live.note(
-                    "updates", round=node.round, node=name, time_s=node.now_s, status="missed"
-                )
-            idle = [at for at in problem.nodes if at not in working and live.reaches(node.name, at)]
-            for name in sorted(rng.permutation(idle).tolist()[: concurrency - len(working)]):
+            nonlocal changes
+            if changes != (changes := live.changes):
+                reached = dict.fromkeys(at for at in problem.nodes if live.reaches(node.name, at))
+                for name in [name for name in working if name not in reached]:
+                    del working[name]
+                    live.note_update(node, name, used=False)
+                idle[:] = [name for name in reached if name not in working]
+            while idle and len(working) < concurrency:
+                name = idle.pop(rng.integers(len(idle)))
                 node.step = next(tickets)  # which comes back in the update's header
                 server.send(node, [name])
                 working[name], node.step = (node.step, version, server.published), 0
 
         async def next_difference() -> Tensor:
-            while True:
+            message = None
+            while not (message and message.step == working.get(message.src, (0,))[0]):
                 dispatch()
-                if (
-                    message := await node.message_or_change(f"an update for its buffer of {size}")
-                ) and (message.step == working.get(message.src, (0,))[0]):
-                    _, sent_at, start = working.pop(message.src)
-                    weight = (1 + version - sent_at) ** -self.staleness_exponent / size
-                    row = {"node": message.src, "staleness": version - sent_at, "weight": weight}
-                    live.note("updates", round=node.round, time_s=node.now_s, status="used", **row)
-                    weights = message.filled(start)
-                    difference = weight * (weights - start)
-                    # Statistics are averaged: stale differences could drive a variance below zero.
-                    kept = slice(server.trained.stop, None)
-                    difference[kept] = weight * (weights - server.published)[kept]
-                    return difference
+                message = await node.message_or_change(f"an update for its buffer of {size}")
+            _, sent_at, start = working.pop(message.src)
+            idle.append(message.src)
+            weight = (1 + version - sent_at) ** -self.staleness_exponent / size
+            live.note_update(node, message.src, True, staleness=version - sent_at, weight=weight)
+            weights, statistics = message.filled(start), slice(server.trained.stop, None)
+            difference = weights - start
+            # Statistics are averaged: stale differences could drive a variance below zero.
+            difference[statistics] = (weights - server.published)[statistics]
+            return weight * difference
 
         server.publish()
         for _ in node.rounds():

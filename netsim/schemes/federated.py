@@ -65,9 +65,12 @@ class Server:
     def send(self, node: Node, clients: Sequence[str]) -> None:
         """Each client gets the differences that it lacks, or the whole model if that is less."""
         by_bits: dict[int, list[str]] = {}
+        whole = VALUE_BITS * len(self.weights)
         for client in clients:
             lacking = self._bits_until[-1] - self._bits_until[self._version_at[client]]
-            by_bits.setdefault(min(lacking, VALUE_BITS * len(self.weights)), []).append(client)
+            by_bits.setdefault(whole if self._coder.lossless else min(lacking, whole), []).append(
+                client
+            )
             self._version_at[client] = len(self._bits_until) - 1
         for bits, group in by_bits.items():
             node.send(group, Encoded(self.published, bits), "weights")
@@ -86,6 +89,9 @@ class Federated(LocalWork):
     """FedProx's mu."""
     server: ServerSettings | None = None
     """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
+
+    def tracks(self, codec: Codec) -> bool:
+        return codec is self.down
 
     def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
         return coder.update(weights, start)

@@ -65,7 +65,9 @@ class Fl(Federated):
             return "it goes on without updates that are late"
         if self.over_the_air:
             return "the channel adds up its updates"
-        return None if self.select == "random" else "it picks clients by what the network is like"
+        if self.select != "random":
+            return "it picks clients by what the network is like"
+        return super().why_coupled()
 
     def check(self, topology: Topology, data: Data | None) -> list[str]:
         if (self.clients_per_round or 0) > (nodes := len(topology.data_nodes)):
@@ -115,9 +117,8 @@ class Fl(Federated):
                     update = came[name] if coupled else await node.recv(name, fill=start)
                     mean.add_(update, alpha=count / total)
             for name in asked if coupled else ():
-                weight, status = (samples[name] / total, "used") if name in came else (0, "missed")
-                row = {"node": name, "time_s": node.now_s, "status": status, "weight": weight}
-                node.live.note("updates", round=round, **row)
+                weight = samples[name] / total if name in came else 0.0
+                node.live.note_update(node, name, used=name in came, weight=weight)
             await node.compute(2 * len(samples) * len(mean), kind="aggregate")
             if samples:
                 server.step_to(mean)

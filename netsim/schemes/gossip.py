@@ -110,6 +110,7 @@ class Peer:
 
 class Gossip(LocalWork):
     timing_blind: ClassVar[bool] = True
+    has_downlink: ClassVar[bool] = False
 
     graph: Literal["ring", "line", "complete"] | tuple[tuple[NodeName, NodeName], ...] | None = None
     """Who gossips with whom: a shape over the data nodes, or pairs; by default the network's."""
@@ -121,7 +122,10 @@ class Gossip(LocalWork):
     """How long after its own sending a node waits for its neighbours; by default for ever."""
 
     def why_coupled(self) -> str | None:
-        return "it goes on without neighbours that are late" if self.wait else None
+        return "it goes on without neighbours that are late" if self.wait else super().why_coupled()
+
+    def tracks(self, codec: Codec) -> bool:
+        return True
 
     def step(self, channel: Channel) -> float:
         return self.gossip_step or channel.safe_step
@@ -163,4 +167,5 @@ class Gossip(LocalWork):
         async def agent(node: Node) -> None:
             await self.agent(Peer(self, problem, node, net, rows[node.name]))
 
-        return Team(dict.fromkeys(problem.nodes, agent), learning.NodeModels(problem, net))
+        judge = learning.NodeModels(problem, net)
+        return Team(dict.fromkeys(problem.nodes, agent), judge, patience_s=self.wait)

@@ -51,7 +51,7 @@ class InlSettings(Scheme):
     """How long after a step's first latent a node waits for the others; by default for ever."""
 
     def why_coupled(self) -> str | None:
-        return "it goes on without latents that are late" if self.wait else None
+        return "it goes on without latents that are late" if self.wait else super().why_coupled()
 
     @field_validator("encoders", mode="before")
     @classmethod
@@ -78,6 +78,13 @@ class InlSettings(Scheme):
             raise InputError("rounded latents vary in length, and cannot keep to one", ("budget",))
         if self._law == "deterministic" and self.s > 0 and self.loss != "per-view":
             raise InputError("deterministic latents have no rate for it to price", ("s",))
+        if self.model.kind == "linear" and (self._law != "deterministic" or self.budget):
+            raise InputError(
+                "a linear model has no latent layer; use mlp with `hidden: []`", ("model",)
+            )
+        for key in ("categories", "temperature"):
+            if self._law != "gumbel" and getattr(self, key) != type(self).model_fields[key].default:
+                raise InputError("has no effect without `latents: gumbel`", (key,))
         if self.model.decoder == "none":
             raise InputError("INL's hub needs a decoder", ("model", "decoder"))
         return self
@@ -94,6 +101,12 @@ class InlSettings(Scheme):
         if self.loss == "per-view" and any(dst != topology.hub for _, dst in edges):
             raise InputError("per-view decoders need a star; use `hops`", ("loss",))
         return []
+
+    def check_losses(self, why: str, datagrams: bool) -> None:
+        super().check_losses(why, datagrams)
+        if datagrams and (self.budget or self._budgets() or self._law == "gumbel"):
+            key = "latents" if self._law == "gumbel" else "budget"
+            raise InputError(f"{why}, and coded latents cannot be decoded after a loss", (key,))
 
     def _latent(self, width: int, fused: bool) -> learning.Latent:
         if self._law == "rounded" and isinstance(self.codec, Entropy):
@@ -136,8 +149,8 @@ class InlSettings(Scheme):
                 sources=sources.get(node, []),
                 sinks=to,
                 # Rounded latents are priced where they are sent; the others at their source.
-                own=learning.Latent() if rounded and fuses else self._latent(model.latent, False),
-                fused=self._latent(model.latent, True),
+                own=learning.Latent() if rounded and fuses else self._latent(model.width, False),
+                fused=self._latent(model.width, True),
                 rate_weight=self.s * (len(to) if rounded else hops[node]),
                 relay_hidden=self.relay_hidden,
                 squashed=not one_hot and any(self._budget(node, dst) for dst in to),

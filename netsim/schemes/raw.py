@@ -13,6 +13,7 @@ from netsim.schemes.local import train_alone
 
 class Raw(Scheme):
     timing_blind: ClassVar[bool] = True
+    has_downlink: ClassVar[bool] = False
 
     kind: str = "raw"
 

@@ -39,7 +39,7 @@ class Sl(Split):
     """How long the hub gives a client for a step before it skips to the next client."""
 
     def why_coupled(self) -> str | None:
-        return "it skips clients that take too long" if self.wait else None
+        return "it skips clients that take too long" if self.wait else super().why_coupled()
 
     async def client(self, model: learning.SplitModel, turns: Turns, node: Node) -> None:
         problem, client = model.problem, Client(self, model, node.name)

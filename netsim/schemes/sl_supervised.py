@@ -7,13 +7,23 @@ hub, which doubles the hand-offs' payload. What a skipped client did to its part
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from netsim import learning
-from netsim.agents import Node, Team
+from netsim.agents import Message, Node, Team
 from netsim.learning.codecs import Codec
-from netsim.learning.payload import Encoded, freeze
+from netsim.learning.payload import freeze
 from netsim.schemes.split import Client, Split, serve, shared_middle
+
+
+async def _unless_cut_off(hub: Node, client: str) -> Message | None:
+    """The client's next message. A hand-off takes longer than a step, so this has no time limit."""
+    while hub.live.reaches(hub.name, client):
+        if message := await hub.message_or_change(f"a message from {client}"):
+            return message
+    return None
 
 
 def supervised_team(scheme: Split, model: learning.SplitModel, codec: Codec, wait_s: float) -> Team:
@@ -25,6 +35,7 @@ def supervised_team(scheme: Split, model: learning.SplitModel, codec: Codec, wai
 
         async def take_turn(weights: Any) -> None:
             own.load(weights)
+            node.send(hub_name, None, "ready")
             batches = own.shard.batches(node.round)
             for batch in batches:
                 await own.step(node, batch, batches.lr)
@@ -55,17 +66,16 @@ def supervised_team(scheme: Split, model: learning.SplitModel, codec: Codec, wai
             for name, stage in stages.items():
                 node.step += 1
                 node.send(name, held, "handoff")
-                status = "used"
-                try:
-                    for _ in range(problem.shard(name).steps):
-                        async with asyncio.timeout(wait_s):
-                            await serve(node, stage, name, scheme.train.lr_in(round))
-                    async with asyncio.timeout(wait_s):
-                        message = await node.next_message(name, "handoff")
-                    held = Encoded(message.filled(held.value), message.bits)
-                except TimeoutError:
-                    status = "missed"
-                node.live.note("updates", round=round, node=name, time_s=node.now_s, status=status)
+                back = None
+                with suppress(TimeoutError):
+                    if await _unless_cut_off(node, name):
+                        for _ in range(problem.shard(name).steps):
+                            async with asyncio.timeout(wait_s):
+                                await serve(node, stage, name, scheme.train.lr_in(round))
+                        back = await _unless_cut_off(node, name)
+                if back:
+                    held = replace(freeze(back.filled(held.value)), bits=back.bits)
+                node.live.note_update(node, name, used=bool(back))
             middle = stages[problem.nodes[0]]
             weights = {**held.value, "middle": middle.learner.weights()}
             node.checkpoint(learning.SplitState(weights, {"middle": middle.activations.snapshot()}))

@@ -107,7 +107,7 @@ class Client:
             for part, stage in self.stages.items()
         }
         return lambda held: {
-            part: coders[part].update(weights, held[part] if held else 0 * weights)
+            part: coders[part].update(weights, held[part] if held else None)
             for part, weights in self.weights().items()
         }
 

@@ -7,6 +7,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pydantic import ValidationError
+
 from netsim import learning
 from netsim.errors import InputError
 from netsim.scenario.settings import Scenario
@@ -28,7 +30,13 @@ def load_models(folder: str | PathLike[str], run: str) -> dict[str, nn.Module]:
             "replayed and cut short by `stop.time`"
         )
     settings = json.loads(Path(folder, "settings", f"{run}.json").read_bytes())
-    scenario = Scenario.model_validate(settings)
+    try:
+        scenario = Scenario.model_validate(settings)
+    except ValidationError as error:
+        raise InputError(
+            f"run {run} cannot be rebuilt, because a file that it names has moved or it was given "
+            f"a Python object; read {weights} with safetensors instead. {error}"
+        ) from None
     judge = Trial(scenario, scenario.schemes[0]).team().judge
     assert judge is not None
     modules = judge.modules(judge.start)

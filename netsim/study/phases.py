@@ -17,6 +17,7 @@ from netsim.agents.observer import Observer, Plan
 from netsim.agents.recorder import record, verify_blind
 from netsim.agents.recording import Recording
 from netsim.agents.serving import Service, summarize
+from netsim.errors import SimulationError
 from netsim.study.trial import WEIGHTS, Report, Trial
 from netsim.trace.tables import INFERENCE, SCORES
 from netsim.trace.writer import TraceWriter
@@ -41,7 +42,7 @@ class Phases:
     def record(self) -> None:
         if isinstance(self.trial.scheme.kind, Code):
             plan = replace(self.trial.plan, rounds=min(self.trial.plan.rounds, _ROUNDS_VERIFIED))
-            with learning.workers(1):
+            with learning.workers(1, 0):
                 verify_blind(self.trial.team, plan)
         with TraceWriter(self.folder, "") as writer, self._training(writer) as (team, observer):
             record(team, observer, self.folder)
@@ -57,11 +58,11 @@ class Phases:
 
     @contextmanager
     def _training(self, writer: TraceWriter) -> Iterator[tuple[Team, Observer]]:
-        trial = self.trial
+        trial, seed = self.trial, self.trial.scenario.seed_of("learning")
         if not trial.scheme.learns:
             yield trial.team(), Observer(None, trial.plan, writer, map, self.report)
             return
-        with learning.workers(self.threads) as spread, trial.within_scheme():
+        with learning.workers(self.threads, seed) as spread, trial.within_scheme():
             team = trial.team()
             yield team, (observer := Observer(team.judge, trial.plan, writer, spread, self.report))
             if team.judge and not observer.diverged:
@@ -93,7 +94,7 @@ class Phases:
             )
             world.run(team, trial.scenario.stop.time or math.inf)
         rows = world.ledger.metrics(observer.scores or [{"progress": 1.0}])
-        return rows, {"diverged": observer.diverged}
+        return rows, {"diverged": observer.diverged, **world.remarks()}
 
     def _replay(self, folder: Path, writer: TraceWriter) -> tuple[list[Row], Row]:
         from netsim.agents.replay import replay
@@ -111,9 +112,9 @@ class Phases:
             with TemporaryDirectory() as scratch, TraceWriter(Path(scratch), "") as discarded:
                 final = play(discarded, last, budget_s).last_whole_checkpoint(recording.holders)
         writer.copy_tables(folder, until_progress=final)
-        rows = play(writer, final).metrics(
-            [at for at in recording.scores if at["progress"] <= final]
-        )
+        if (ledger := play(writer, final)).last_whole_checkpoint(recording.holders) != final:
+            raise SimulationError("the replay stalled before its last scoring")
+        rows = ledger.metrics([at for at in recording.scores if at["progress"] <= final])
         if final < last:  # so the recording's final weights are not this run's
             return rows, {"diverged": False, "cut_short": True}
         return rows, {"diverged": recording.diverged}
@@ -122,7 +123,7 @@ class Phases:
         from netsim.agents.coupled import Coupled
 
         trial, settings = self.trial, self.trial.scenario.inference
-        with learning.workers(1), TraceWriter(self.folder, trial.run_id, INFERENCE) as own:
+        with learning.workers(1, 0), TraceWriter(self.folder, trial.run_id, INFERENCE) as own:
             judge = trial.team().judge
             assert judge is not None and settings is not None
             learning.load_weights(modules := judge.modules(judge.start), weights)

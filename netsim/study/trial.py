@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from netsim import learning
 from netsim.agents.observer import Plan
-from netsim.agents.settings import Event, Phase
+from netsim.agents.settings import Event, Phase, Stop
 from netsim.errors import InputError, Key
 from netsim.learning.data import Data, prepare
 from netsim.network.topology import Topology, lay_out
@@ -30,7 +30,7 @@ Report = Callable[[float], None]
 WEIGHTS = "weights.safetensors"
 
 _PACKAGE = Path(__file__).parents[1]
-_LEARNING_CODE = ("learning", "schemes", "agents", "streams.py")
+_LEARNING_CODE = ("learning", "schemes", "agents", "radio/pathloss.py", "streams.py")
 _TIMING_CODE = ("network", "radio", "kernel", "trace", "study/trial.py", "study/phases.py")
 _topologies: dict[str, Topology] = {}
 _TOPOLOGIES_KEPT = 8
@@ -121,8 +121,9 @@ class Trial:
             return "datagrams can be lost"
         if any(event.phase == "training" for event in scenario.events):
             return "nodes or links go down during training"
-        devices = (scenario.devices, *scenario.devices.classes.values(), *scenario.nodes.values())
-        return "batteries can run out" if any(device.battery for device in devices) else ""
+        overrides = (*scenario.devices.classes.values(), *scenario.nodes.values())
+        on_battery = scenario.devices.battery or any(device.battery for device in overrides)
+        return "batteries can run out" if on_battery else ""
 
     @property
     def recording_id(self) -> str | None:
@@ -162,12 +163,16 @@ class Trial:
             place = ("schemes", self.scenario.schemes.index(scheme))
             raise InputError(error.message, (*place, *error.key)) from None
 
+    def _all_data(self) -> Data:
+        scenario = self.scenario
+        assert scenario.data is not None
+        return prepare(scenario.data, len(self.topology.data_nodes), scenario.seed_of("learning"))
+
     def _data(self) -> Data:
-        settings, nodes = self.scenario.data, len(self.topology.data_nodes)
+        data, settings = self._all_data(), self.scenario.data
         assert settings is not None
-        data = prepare(settings, nodes, self.scenario.seed_of("learning"))
         with self.within_scheme():
-            return self.scheme.adapt(data, settings, nodes)
+            return self.scheme.adapt(data, settings, len(data.train_shares))
 
     def check(self, data: bool = True) -> list[str]:
         """Raise what can be known to be wrong without torch, and give the notes to disclose."""
@@ -182,7 +187,14 @@ class Trial:
         with self.within_scheme():
             if self.why_lossy:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
+            if scenario.stop != Stop():
+                self.scheme.check_stop()
             notes = self.scheme.check(topology, held)
+        if held and scenario.inference and len(held.test.views) > len(self._all_data().test.views):
+            notes.append(
+                "with no data.views, each of INL's nodes observes a part of a query, while in the "
+                "other schemes one node observes all of it"
+            )
         return [*topology.notes, *(held.notes if held else ()), *notes]
 
     def team(self) -> Team:

@@ -51,11 +51,15 @@ def test_a_replay_gives_the_trace_of_a_coupled_run(scheme, network):
     assert replayed.row["time_s"] > 0
 
 
-def test_they_agree_when_the_trace_is_written_in_many_pieces(monkeypatch):
-    monkeypatch.setattr("netsim.agents.coupled._ROWS_HELD", 5)
+@pytest.mark.parametrize("rows", [3, 7])
+@pytest.mark.parametrize("topology", ["star", "line"])
+def test_they_agree_when_the_trace_is_written_in_many_pieces(topology, rows, monkeypatch):
+    """On a line the hub sits at a node, and their messages end in the instant of sending."""
+    blocks = BLOCKS | {"network": wired(topology)}
+    monkeypatch.setattr("netsim.agents.coupled._ROWS_HELD", rows)
     monkeypatch.setattr("netsim.agents.recorder._OPERATIONS_HELD", 7)
-    monkeypatch.setattr("netsim.agents.replay._ROWS_HELD", 3)
-    assert_same(run("inl", **BLOCKS), run("inl", mode="coupled", **BLOCKS))
+    monkeypatch.setattr("netsim.agents.replay._ROWS_HELD", rows)
+    assert_same(run("inl", **blocks), run("inl", mode="coupled", **blocks))
 
 
 @pytest.mark.parametrize("scheme", ["inl", "fl", "sl", "ce-gatta", "raw"])

@@ -126,3 +126,18 @@ def test_a_model_that_does_not_fit_the_data_is_refused(model, message):
     data = {**DIGITS, "views": {"kind": "columns", "groups": "each"}}
     with pytest.raises(InputError, match=message):
         run("fl", data=data, model=model)
+
+
+class Recurrent(nn.LSTM):
+    def forward(self, x):
+        return super().forward(x)[0]
+
+
+def test_recurrence_attention_and_grouped_convolutions_are_counted():
+    assert Net(Recurrent(8, 16, batch_first=True), [(5, 8)]).forward_flops == 2 * 5 * 4 * 16 * (
+        8 + 16
+    )
+    layer = nn.TransformerEncoderLayer(8, 2, 12, dropout=0, batch_first=True)
+    assert Net(layer, [(5, 8)]).forward_flops == 2 * (5 * 8 * (4 * 8 + 2 * 12) + 2 * 5 * 5 * 8)
+    depthwise = Net(nn.Conv2d(6, 6, 3, padding=1, groups=6), [(6, 4, 4)], upstream=1)
+    assert (depthwise.forward_flops, depthwise.backward_flops) == (2 * 96 * 9, 4 * 96 * 9)

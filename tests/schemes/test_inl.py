@@ -164,3 +164,8 @@ def test_a_higher_price_buys_fewer_coded_bits():
 def test_settings_that_cannot_work_are_refused(settings, message):
     with pytest.raises((InputError, ValidationError), match=message):
         run({"kind": "inl", **settings}, data=DIGITS)
+
+
+def test_a_preset_keeps_its_latent_width_when_its_latents_are_random():
+    outcome = run({"kind": "inl", "s": 0.01}, model="gatta-mlp", train={"rounds": 1})
+    assert outcome.row["inference_bits"] == 3 * 100 * 32

@@ -72,3 +72,12 @@ def test_splitfed_learns_what_fedavg_learns(u_shaped):
 def test_a_cut_that_leaves_the_hub_nothing_is_refused():
     with pytest.raises(InputError, match=r"schemes.0.cut: .* has 4 blocks"):
         run({"kind": "sl", "cut": 4})
+
+
+def test_a_layer_that_a_users_model_uses_twice_is_kept_twice():
+    def twice(inputs):
+        bend = torch.nn.Tanh()
+        return torch.nn.Sequential(torch.nn.Linear(inputs, 7), bend, torch.nn.Linear(7, 5), bend)
+
+    blocks = {"data": DIGITS, "model": {"kind": twice}}
+    torch.testing.assert_close(run("splitfed", **blocks).weights, run("fl", **blocks).weights)

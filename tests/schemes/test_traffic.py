@@ -38,3 +38,7 @@ def test_a_time_budget_leaves_a_message_in_flight():
 def test_an_unknown_node_is_refused():
     with pytest.raises(InputError, match=r"schemes.0.messages.0.to: there is no node 'c'"):
         traffic({"size": "1 B", "to": "c"})
+
+
+def test_a_time_budget_that_is_not_used_up_changes_nothing():
+    assert traffic({"size": "1 MB"}, stop={"time": "100 s"}).row["time_s"] == pytest.approx(1.05)

@@ -56,9 +56,9 @@ class EntropyCoder(Coder):
         rounded = np.floor(values / (step or 1) + offsets).clip(-LARGEST_SYMBOL, LARGEST_SYMBOL)
         symbols = rounded.astype(np.int32) + LARGEST_SYMBOL
         models = self._models(values.shape[1])
-        self._last = [symbols[:, columns].ravel() for columns, _ in models]
+        self._last = contexts = [symbols[:, columns].ravel() for columns, _ in models]
         stack = constriction.stream.stack.AnsCoder()
-        for context, (_, model) in reversed([*zip(self._last, models, strict=True)]):
+        for context, (_, model) in reversed([*zip(contexts, models, strict=True)]):
             stack.encode_reverse(context, model)
         # The coder works in 32-bit words. The zero bytes that fill the last need not be sent.
         code = stack.get_compressed().astype("<u4").tobytes().rstrip(b"\0")
@@ -70,11 +70,11 @@ class EntropyCoder(Coder):
             step, data = np.frombuffer(data[:4], "<f4")[0], data[4:]
         words = np.frombuffer(data + bytes(-len(data) % 4), "<u4").astype(np.uint32)
         stack = constriction.stream.stack.AnsCoder(words)
-        self._last = [
+        self._last = contexts = [
             stack.decode(model, shape[0] * (columns.stop - columns.start))
             for columns, model in self._models(shape[1])
         ]
-        symbols = np.hstack([context.reshape(shape[0], -1) for context in self._last])
+        symbols = np.hstack([context.reshape(shape[0], -1) for context in contexts])
         return (symbols - LARGEST_SYMBOL).astype(np.float32) * step
 
     def adapt(self) -> None:

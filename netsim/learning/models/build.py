@@ -17,26 +17,6 @@ from netsim.usercode import Code
 
 Shape = tuple[int, ...]
 
-# The models of Tian et al., with the layer sizes of the authors' public code.
-_PRESETS = {
-    "gatta-cifar": {"channels": (64, 64), "hidden": (384,), "latent": 192, "activation": "elu"},
-    "gatta-femnist": {"channels": (16, 16), "hidden": (), "latent": 2048, "activation": "elu"},
-    "gatta-mlp": {"hidden": (400,), "latent": 100, "batch_norm": True},
-}
-_DEFAULTS = {
-    "mlp": {"hidden": (64,)},
-    "cnn": {"channels": (16, 32)},
-    "vgg": {"channels": (32, 64, 128), "batch_norm": True, "dropout": 0.3},
-    "resnet18": {"channels": (64, 128, 256, 512)},
-}
-
-
-def _filled(model: ModelSettings) -> ModelSettings:
-    kind = str(model.kind)
-    defaults = _DEFAULTS.get(kind, {})
-    missing = {key: value for key, value in defaults.items() if getattr(model, key) is None}  # type: ignore[attr-defined]
-    return model.model_copy(update=_PRESETS.get(kind, missing))
-
 
 def output_shape(module: nn.Module, shape: Shape) -> Shape:
     """What `module` makes of one sample of `shape`. Its state stays as it is."""
@@ -136,7 +116,7 @@ def encoder(
     """
     try:
         with randomness.seeded(derive(seed, "encoder", view)):
-            return nn.Sequential(*_encoder_blocks(_filled(model), shape, outputs, bare_width))
+            return nn.Sequential(*_encoder_blocks(model.filled(), shape, outputs, bare_width))
     except InputError:
         raise
     except Exception as error:
@@ -154,7 +134,7 @@ def decoder(
     hidden: Sequence[int] | None = None,
 ) -> nn.Sequential:
     """Dense layers from latents of the widths `inputs`, side by side, to a plain linear layer."""
-    model = _filled(model)
+    model = model.filled()
     widths = [sum(inputs), *(model.decoder_hidden if hidden is None else hidden)]
     with randomness.seeded(derive(seed, "decoder", name)):
         blocks = dense(widths, model.activation, dropout=model.dropout)

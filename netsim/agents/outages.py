@@ -1,0 +1,48 @@
+"""Takes nodes and links down and up, as events and empty batteries demand."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from netsim.agents.devices import Devices
+from netsim.agents.processors import Processors
+from netsim.agents.settings import Event
+from netsim.agents.wire import Wire
+from netsim.kernel import Loop
+
+
+class Outages:
+    def __init__(self, loop: Loop, wire: Wire, devices: Devices, events: Sequence[Event]) -> None:
+        self._clock, self._wire, self._batteries_j = loop.clock, wire, devices.battery
+        self._has_batteries = bool(np.isfinite(devices.battery).any())
+        self.processors = Processors(loop, devices, self._battery_left_j, self._run_flat)
+        self.flat: list[str] = []
+        """The nodes whose batteries are empty."""
+        self._due: list[Event] = []
+        for event in sorted(events, key=lambda event: event.at):
+            loop.call_at(event.at, self._due.append, event)
+
+    def apply(self) -> Iterator[Event]:
+        """Make the changes that are due, with the network advanced to now."""
+        network, index, now_s = self._wire.network, self._wire.index, self._clock.now
+        for node in np.flatnonzero(self._battery_left_j() <= 0) if self._has_batteries else ():
+            self._run_flat(int(node))
+        while self._due:
+            event = self._due.pop(0)
+            up = event.state == "up"
+            if event.link:
+                network.set_link_up(index[event.link[0]], index[event.link[1]], up, now_s)
+                yield event
+            elif event.node and not (up and event.node in self.flat):
+                network.set_node_up(index[event.node], up, now_s)
+                self.processors.set_up(index[event.node], up)
+                yield event
+
+    def _battery_left_j(self) -> np.ndarray:
+        radio_j = self._wire.network.node_energy_j(self._clock.now)
+        return self._batteries_j - self.processors.energy_j - radio_j
+
+    def _run_flat(self, node: int) -> None:
+        if (name := self._wire.nodes[node]) not in self.flat:
+            self.flat.append(name)
+            self._due.append(Event(at=self._clock.now, node=name, state="down"))
