@@ -8,7 +8,7 @@ import math
 from netsim.compiled import call_python, compiled, inner
 from netsim.network import harq, shannon, wired
 from netsim.network.events import schedule
-from netsim.network.messages import open_message, settle
+from netsim.network.messages import lay_legs, open_message, settle
 from netsim.network.rows import ARRIVED, CORRUPTED, DELIVERED, DROPPED, WIRED
 from netsim.network.state import LOG_ROWS, State
 from netsim.network.trains import bits_of, enqueue, give_back, new_row
@@ -33,11 +33,35 @@ def submit(state: State, now_s: float, src: int, dst: int, bits: int, tag: int, 
         call_python(state, "refuse_message", bits)
     state.payloads += not copy or state.payloads == 0
     at = open_message(state, src, dst, bits, tag)
-    message = state.messages[at]
-    if message.first_leg < 0:
-        settle(state, at, message.packets, True)
-    elif not state.legs[message.first_leg].rides:
-        _offer(state, message.first_leg, 0, message.packets)
+    if state.disturbed:
+        call_python(state, "on_submit", at)
+    else:
+        launch(state, at, 0, state.messages[at].packets)
+
+
+@compiled
+def launch(state: State, at: int, first: int, count: int) -> None:
+    """Start some packets of a message from its source, which has a route."""
+    lay_legs(state, at)
+    on = state.messages[at].first_leg
+    if on < 0:
+        settle(state, at, first, count, True)
+        return
+    state.legs[on].inside = count
+    if not state.legs[on].rides:
+        _offer(state, on, first, count)
+
+
+@compiled
+def lose(state: State, at: int, count: int) -> None:
+    """Give up on packets of a message that are nowhere in the network."""
+    settle(state, at, 0, count, False)
+
+
+@compiled
+def set_timer(state: State, time_s: float) -> None:
+    """Have `state.on_timer` called at `time_s`; it must set the timer again."""
+    schedule(state, len(state.events) - 1, time_s)
 
 
 @compiled
@@ -53,6 +77,8 @@ def advance(state: State, until_s: float) -> float:
         state.now_s = time_s
         if source < len(state.links):
             _arrive(state, source)
+        elif source == len(state.events) - 1:
+            call_python(state, "on_timer", 0)
         else:
             state.work += state.air.bands[source - len(state.links)].count
             _step_band(state, source - len(state.links), state.phy)
@@ -84,22 +110,27 @@ def ended_whole(state: State, place: int) -> bool:
 
 @compiled
 def wants_drain(state: State) -> bool:
-    return state.ended_count >= LOG_ROWS
+    return state.ended_count > 0 and state.ended_count + state.gap_count >= LOG_ROWS
 
 
 @compiled
 def stop(state: State, now_s: float) -> None:
     """End the run, so that the counts hold what had been sent by `now_s`."""
-    state.now_s = max(state.now_s, now_s)
+    if state.now_s < now_s < math.inf:
+        state.now_s = now_s
     for at in range(len(state.links)):
         link = state.links[at]
         if link.band == WIRED:
             wired.catch_up(state, link)
-            wired.unbook_unsent(state, link)
+            if link.way_head >= 0 and link.free_s > state.now_s:
+                wired.recall_unsent(state, link)
+                begun_s = max(state.trains[link.way_tail].start_s, state.now_s)
+                link.airtime_s -= max(link.free_s - begun_s, 0.0)
         elif link.head >= 0 and state.air.whole_units:
-            harq.book_unfinished(state, at)
+            harq.abandon(state, at)
         elif link.head >= 0:
-            shannon.book_unfinished(state, state.air.bands[link.band], at)
+            shannon.progress(state, state.air.bands[link.band], at)
+            shannon.abandon(state, at)
 
 
 # `phy` is an argument so that numba leaves the NR code uncompiled where it is None.
@@ -152,9 +183,8 @@ def _offer(state: State, on: int, first: int, count: int) -> None:
     if taken < count:
         link.dropped_packets += count - taken
         _log_packets(state, on, first + taken, count - taken, math.nan, 0, DROPPED)
-        while on >= 0:
-            settle(state, state.legs[on].message, count - taken, False)
-            on = state.legs[on].rider
+        leg.inside -= count - taken
+        settle(state, leg.message, first + taken, count - taken, False)
 
 
 @inner
@@ -179,10 +209,13 @@ def _arrive(state: State, at: int) -> None:
                 leg.entered_s, leg.sent_s = carrier.entered_s, carrier.sent_s
                 leg.transmission_s, leg.retry_s = carrier.transmission_s, carrier.retry_s
                 leg.slot_wait_s = carrier.slot_wait_s
+            leg.inside -= count
             if lost or leg.next < 0:
-                settle(state, leg.message, count, not lost)
-            elif not state.legs[leg.next].rides:
-                _offer(state, leg.next, first, count)
+                settle(state, leg.message, first, count, not lost)
+            else:
+                state.legs[leg.next].inside += count
+                if not state.legs[leg.next].rides:
+                    _offer(state, leg.next, first, count)
             on = leg.rider
     schedule(state, at, wired.next_event_s(state, link))
 

@@ -9,8 +9,8 @@ import math
 from netsim.compiled import Row, call_python, inner
 from netsim.network.events import schedule
 from netsim.network.state import State
-from netsim.network.trains import bits_of, give_back, is_broadcast, take
-from netsim.network.wireless import bring_across, log_slot, may_send, spend, use_air
+from netsim.network.trains import bits_of, charge, give_back, is_broadcast, take
+from netsim.network.wireless import bring_across, front_leg, log_slot, may_send, spend, use_air
 from netsim.radio.adaptation import blocks_wanted, choose_mcs, effective_sinr, error_chance
 from netsim.radio.air import NEVER
 from netsim.radio.channel import drawn_w, measure, move_to, period_at, uniform
@@ -101,8 +101,8 @@ def _new_bits(state: State, band: Row, at: int) -> int:
 
 @inner
 def _free_process(state: State, band: Row, at: int) -> int:
-    for process in range(state.phy.free_from_slot.shape[1]):
-        if state.phy.free_from_slot[at, process] <= band.slot:
+    for process in range(state.air.free_from_slot.shape[1]):
+        if state.air.free_from_slot[at, process] <= band.slot:
             return process
     return -1
 
@@ -198,7 +198,7 @@ def _transmit(state: State, band: Row, at: int, kind: int, known: int, actual: i
 
     block.due_slot = band.slot + 1 + phy.harq_delay
     retrying = not decoded and block.attempts < phy.harq_attempts
-    phy.free_from_slot[at, block.process] = NEVER if retrying else block.due_slot
+    air.free_from_slot[at, block.process] = NEVER if retrying else block.due_slot
     link.failures = 0 if decoded or not state.reliable else link.failures + 1
     if link.failures == _MOST_FAILURES:
         call_python(air, "never_decodes", at)
@@ -216,10 +216,14 @@ def _transmit(state: State, band: Row, at: int, kind: int, known: int, actual: i
 
 
 @inner
-def book_unfinished(state: State, at: int) -> None:
-    """At the end of a run, charge the blocks that a link still has under way."""
-    place = state.air.links[at].first_block
-    while place >= 0:
-        block = state.blocks[place]
-        bring_across(state, at, block.bits, block.sends, block.tx_j, block.rx_j, False)
-        place = block.next
+def abandon(state: State, at: int) -> None:
+    """Drop the blocks that a link has under way, and charge them to its first message."""
+    link, leg = state.air.links[at], state.legs[front_leg(state, at)]
+    while link.first_block >= 0:
+        block = state.blocks[link.first_block]
+        charge(state, leg, block.bits * block.sends, block.tx_j, block.rx_j)
+        if block.phase == COMBINING:
+            state.air.free_from_slot[at, block.process] = 0
+        give_back(state.block_pool, link.first_block)
+        link.first_block = block.next
+    link.blocked_bits = 0

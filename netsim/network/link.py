@@ -1,6 +1,8 @@
 """The settings of a wired link, and of the packets that cross it."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -67,7 +69,7 @@ def _number_or_block(number: Any, *blocks: type[Settings]) -> BeforeValidator:
             return pick(value, info)
         return adapter.validate_python(value)
 
-    return BeforeValidator(read)
+    return BeforeValidator(read, json_schema_input_type=reduce(or_, blocks, number))
 
 
 CapacityTrace = MahimahiTrace | TableTrace

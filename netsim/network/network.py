@@ -1,15 +1,18 @@
 """One run's network: its compiled state, and the tables that it leaves."""
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
-from netsim.network import engine
+from netsim.network import engine, gauges
+from netsim.network.outages import Outages
 from netsim.network.rows import IN_FLIGHT, LOST, MESSAGE, OUTCOMES, STATUSES
 from netsim.network.settings import NetworkTrace
 from netsim.network.state import State
 from netsim.network.topology import Topology
+from netsim.radio.superposition import Superposition, superpose
 from netsim.trace.writer import TraceWriter, named
 
 __all__ = ["LATENCY_PARTS", "STATUSES", "Network"]
@@ -30,6 +33,8 @@ class Network:
         self.topology, self._writer = topology, writer
         logs = (partial(write, topology, writer) for write in (_write_packets, _write_slots))
         self.state = State(topology, seed, trace, *logs)
+        self.packet_bits = int(topology.settings.packet.payload)
+        """Payload of a full packet."""
 
     @cached_property
     def link_names(self) -> tuple[str, ...]:
@@ -41,7 +46,7 @@ class Network:
 
         The parts of the latency are NaN where nothing arrived.
         """
-        return _message_columns(self._take_ended())
+        return _message_columns(self.state.take_ended())
 
     def close(self, now_s: float) -> dict[str, np.ndarray]:
         """A last drain, followed by the messages still in flight. Writes `links` and `nodes`."""
@@ -56,12 +61,60 @@ class Network:
         state.slot_log.flush()
         self._write_links()
         self._write_nodes()
-        return _message_columns(np.concatenate([self._take_ended(), unfinished]))
+        return _message_columns(np.concatenate([self.state.take_ended(), unfinished]))
 
-    def _take_ended(self) -> np.ndarray:
-        rows = self.state.ended[: self.state.ended_count]
-        self.state.ended_count = 0
-        return rows
+    def lost_packets(self, place: int) -> np.ndarray:
+        """The numbers of the packets that never arrived, of the message at `place` in the log."""
+        message, gaps = self.state.ended[place], self.state.gaps[: self.state.gap_count]
+        gaps = gaps[gaps["message"] == message["message"]]
+        ranges = [*gaps[["first", "end"]].tolist(), (message["next_packet"], message["packets"])]
+        return np.concatenate([np.arange(*ends) for ends in ranges])
+
+    # The methods below need the network to have advanced to `now_s`. Nodes are indices.
+
+    @cached_property
+    def _outages(self) -> Outages:
+        return Outages(self.topology, self.state)
+
+    def set_node_up(self, node: int, up: bool, now_s: float) -> None:
+        self._outages.set_node_up(node, up, now_s)
+
+    def set_link_up(self, a: int, b: int, up: bool, now_s: float) -> None:
+        """Both directions at once."""
+        self._outages.set_link_up(a, b, up, now_s)
+
+    def reaches(self, src: int, dst: int) -> bool:
+        return not self.state.disturbed or self._outages.reaches(src, dst)
+
+    def route_rate_bps(self, src: int, dst: int, now_s: float) -> float:
+        """The rate of the route's slowest link, with its fading, were it alone; 0 with no route."""
+        return (
+            gauges.route_rate_bps(self.state, src, dst, float(now_s))
+            if self.reaches(src, dst)
+            else 0.0
+        )
+
+    def node_energy_j(self, now_s: float) -> np.ndarray:
+        """What each node has spent on sending and receiving."""
+        topology, nodes = self.topology, len(self.topology.nodes)
+        tx_j, rx_j = np.empty((2, len(topology.media)))
+        gauges.add_energies(self.state, float(now_s), tx_j, rx_j)
+        return np.bincount(topology.link_src, tx_j, nodes) + np.bincount(
+            topology.link_dst, rx_j, nodes
+        )
+
+    def over_the_air(
+        self, senders: Sequence[int], values: int, threshold: float, now_s: float
+    ) -> Superposition:
+        """Terminals of the hub's cell each send `values` reals at once; the channel adds them."""
+        uplinks = np.array([self.topology.hub_uplinks[node] for node in senders])
+        result = superpose(self.state.air, uplinks, values, threshold, float(now_s))
+        links = self.state.links
+        links["airtime_s"][uplinks] += result.airtime_s
+        links["tx_energy_j"][uplinks] += result.tx_j
+        links["rx_energy_j"][uplinks] += result.rx_j / len(uplinks)
+        self.state.air.links["band_time_s"][uplinks] += result.airtime_s / len(uplinks)
+        return result
 
     def _write_links(self) -> None:
         topology, links = self.topology, self.state.links

@@ -11,13 +11,15 @@ _MOST_CACHED = 1 << 22
 
 
 class Routes(NamedTuple):
-    """A connected graph, and the trees of shortest paths that have been needed so far.
+    """The links that are up, and the trees of shortest paths that have been needed so far.
 
     Links are sorted by `src`, then `dst`; those from node n are `first[n]` up to `first[n + 1]`.
+    `number` has each one's number among all links.
     Tree t is rooted at `roots[t]`. It holds each node's link on its way to the root, in `inward`,
     and the link that reaches it on the way from the root, in `outward`.
     """
 
+    number: np.ndarray
     first: np.ndarray
     src: np.ndarray
     dst: np.ndarray
@@ -31,8 +33,11 @@ class Routes(NamedTuple):
     path: np.ndarray
 
 
-def prepare_routes(nodes: int, src: np.ndarray, dst: np.ndarray, hub: int) -> Routes:
+def prepare_routes(
+    nodes: int, src: np.ndarray, dst: np.ndarray, hub: int, up: np.ndarray
+) -> Routes:
     """Routes over the sorted links from `src` to `dst`, each of which has its reverse."""
+    number, src, dst = np.flatnonzero(up), src[up], dst[up]
     first = np.searchsorted(src, np.arange(nodes + 1))
     reverse = np.lexsort((src, dst))
     trees = 1 + min(nodes, max(_MOST_CACHED // nodes, 1))
@@ -41,12 +46,15 @@ def prepare_routes(nodes: int, src: np.ndarray, dst: np.ndarray, hub: int) -> Ro
     depth, frontier, path = np.empty((3, nodes), np.int64)
     roots = np.full(trees, -1)
     return Routes(
-        first, src, dst, reverse, roots, inward, outward, int(centre), depth, frontier, path
+        number, first, src, dst, reverse, roots, inward, outward, int(centre), depth, frontier, path
     )
 
 
 def find_route(routes: Routes, src: int, dst: int) -> int:
-    """Put the links from `src` to `dst` in `routes.path`, and return how many they are."""
+    """Put the links from `src` to `dst` in `routes.path`, and return how many they are.
+
+    There must be a route.
+    """
     first, path = routes.first, routes.path
     hops, last = 0, -1
     # A leaf has one way in and out, so that a star of any size needs no tree.

@@ -38,17 +38,28 @@ MESSAGE = row_type(
     first_leg=int,
     last_packet_bits=int,
     open_packets=int,
+    next_packet=int,  # after the last that arrived
+    # Outages send a message again, and let it take another route than the one before it.
+    last_link=int,
+    launched_s=float,
+    first_unsent=int,
+    unsent=int,
+    successor=int,
+    waits=bool,
+    withdrawn=bool,
 )
 LEG = row_type(
     message=int,
     link=int,
     next=int,
+    inside=int,  # packets in the link's queue or on its way
     train=int,  # its latest train, while that is in the queue
     # With `broadcast`, copies of a payload share transmissions.
     rider=int,  # the next copy on the same link
     rides=bool,
     mate=int,  # the next copy that hears the same transmission on another link
     listens=bool,
+    ahead=int,  # the leg whose rider or mate it is
     # What its latest packet has gone through since it entered the link.
     entered_s=float,
     transmission_s=float,
@@ -129,6 +140,7 @@ BLOCK = row_type(
     tx_j=float,
     rx_j=float,
 )
+GAP = row_type(message=int, first=int, end=int)
 SENDER = row_type(payload=int, leg=int)
 EVENT = row_type(time_s=float, source=int)
 PACKET_ROW = row_type(

@@ -9,6 +9,7 @@ from netsim.network.link import Link, Packet
 from netsim.network.shapes import Shape, Star
 from netsim.radio.settings import Antenna, RadioSettings
 from netsim.settings import NodeName, Settings
+from netsim.units import Seconds
 
 
 class Site(Antenna):
@@ -40,6 +41,8 @@ class NetworkSettings(Settings):
     """How messages are cut into packets."""
     transport: Literal["reliable", "datagram"] = "reliable"
     """`reliable` delivers everything in order, retrying on each hop; `datagram` never retries."""
+    give_up: Seconds = 10.0
+    """How long a reliable message waits for a route, after a failure has left it none."""
     hub: NodeName | None = None
     """Where the hub is attached if the topology has none; by default at the most central node."""
     data_nodes: tuple[NodeName, ...] | None = None

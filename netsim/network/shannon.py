@@ -11,7 +11,7 @@ from netsim.network.events import schedule
 from netsim.network.state import State
 from netsim.network.trains import bits_of, charge, goes_whole
 from netsim.network.wireless import bring_across, front_leg, log_slot, may_send, spend, use_air
-from netsim.radio.air import FINISH_TOGETHER, PROPORTIONAL_FAIR
+from netsim.radio.air import FINISH_TOGETHER, PROPORTIONAL_FAIR, USER
 from netsim.radio.channel import drawn_w, efficiency, measure, move_to, period_at
 from netsim.radio.plan import SIDELINK
 from netsim.radio.slices import allocate, drop_idle, note_service, takes_turns
@@ -29,8 +29,7 @@ def wake(state: State, number: int, was_idle: bool) -> None:
 @inner
 def step(state: State, number: int) -> None:
     air, band, now_s = state.air, state.air.bands[number], state.now_s
-    for place in range(band.first, band.first + band.count):
-        progress(state, band, air.active[place])
+    catch_up(state, band)
     for place in range(band.first, band.first + band.count):
         at = air.active[place]
         link = air.links[at]
@@ -57,6 +56,12 @@ def step(state: State, number: int) -> None:
             link.finish_s = now_s + max(link.goal_bits - link.done_bits, 0.0) / link.rate_bps
             next_s = min(next_s, link.finish_s)
     schedule(state, len(state.links) + number, next_s)
+
+
+@inner
+def catch_up(state: State, band: Row) -> None:
+    for place in range(band.first, band.first + band.count):
+        progress(state, band, state.air.active[place])
 
 
 @inner
@@ -88,7 +93,7 @@ def _set_rates(state: State, band: Row) -> None:
     band.stale, band.duty = False, air.duties[band.direction, band.slot % air.duties.shape[1]]
     band.until_s = min((block + 1) * air.block_s, (air.step + 1) * air.step_s)
     contested = band.count > 1 and (takes_turns(band) or band.policy == PROPORTIONAL_FAIR)
-    if contested or (air.duties.shape[1] > 1 and band.direction != SIDELINK):
+    if contested or band.policy == USER or (air.duties.shape[1] > 1 and band.direction != SIDELINK):
         band.until_s = min(band.until_s, (band.slot + 1) * air.slot_s)
     if band.until_s <= now_s:
         call_python(state, "refuse_time", 0)
@@ -115,9 +120,12 @@ def _set_rates(state: State, band: Row) -> None:
 
 
 @inner
-def book_unfinished(state: State, band: Row, at: int) -> None:
-    """At the end of a run, charge what a link has sent of the packets that it is working on."""
-    progress(state, band, at)
+def abandon(state: State, at: int) -> int:
+    """Stop sending, and charge the effort so far. Returns how many whole packets it got across."""
     link = state.air.links[at]
+    across = max(min(int(link.done_bits), link.goal_bits - 1), 0) // state.packet_bits
+    state.links[at].packets += across
     charge(state, state.legs[front_leg(state, at)], int(link.done_bits), link.tx_j, link.rx_j)
-    state.links[at].packets += int(link.done_bits) // state.packet_bits
+    link.goal_bits, link.done_bits, link.tx_j, link.rx_j = 0, 0.0, 0.0, 0.0
+    link.rate_bps, link.want = 0.0, 0.0
+    return across

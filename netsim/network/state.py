@@ -12,6 +12,8 @@ from netsim.network.rows import (
     BLOCK,
     EVENT,
     FREE,
+    GAP,
+    IN_FLIGHT,
     LEG,
     LINK,
     MESSAGE,
@@ -63,9 +65,12 @@ class Log(Shared):
 
 
 class State(Shared):
-    """Events come from sources: the links by their numbers, and after them the bands."""
+    """Events come from sources: the links by their numbers, then the bands, then one timer."""
 
     ended: np.ndarray
+    gaps: np.ndarray
+    gap_count: int
+    ended_count: int
 
     def __init__(
         self,
@@ -78,7 +83,7 @@ class State(Shared):
         settings, plan = topology.settings, topology.radio
         air = Air(plan, seed)
         links, profile_s, profile_bits = _links(topology, seed)
-        sources = len(links) + len(air.bands)
+        sources = len(links) + len(air.bands) + 1
         super().__init__(
             now_s=0.0,
             reliable=settings.transport == "reliable",
@@ -108,6 +113,9 @@ class State(Shared):
             ended=np.zeros(0, MESSAGE),
             ended_count=0,
             just_ended=False,
+            gaps=np.zeros(0, GAP),
+            gap_count=0,
+            disturbed=False,
             packet_log=Log(PACKET_ROW, trace.packets, write_packets),
             slot_log=Log(SLOT_ROW, trace.slots, write_slots),
             work=0,
@@ -115,6 +123,18 @@ class State(Shared):
 
     def grow_ended(self, _: int) -> None:
         self.ended = np.concatenate([self.ended, np.zeros(max(len(self.ended), 16), MESSAGE)])
+
+    def grow_gaps(self, _: int) -> None:
+        self.gaps = np.concatenate([self.gaps, np.zeros(max(len(self.gaps), 16), GAP)])
+
+    def take_ended(self) -> np.ndarray:
+        """Empty the log of ended messages, and forget which of their packets were lost."""
+        rows, self.ended_count = self.ended[: self.ended_count], 0
+        if self.gap_count:
+            gaps, flying = self.gaps[: self.gap_count], self.messages["status"] == IN_FLIGHT
+            kept = gaps[np.isin(gaps["message"], self.messages["message"][flying])]
+            self.gaps[: len(kept)], self.gap_count = kept, len(kept)
+        return rows
 
     def breathe(self, _: int) -> None:
         """Entering Python is all that it takes for Ctrl-C to be noticed."""

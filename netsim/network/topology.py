@@ -12,7 +12,7 @@ from netsim.network.drawing import HUB, Drawing, Joint, Medium, some
 from netsim.network.routing import Routes, find_route, prepare_routes
 from netsim.network.settings import NetworkSettings, Site
 from netsim.network.wiring import Wire, choose_media, wire_up
-from netsim.radio.plan import RadioPlan, plan_radio
+from netsim.radio.plan import UPLINK, RadioPlan, plan_radio
 from netsim.radio.sites import refuse_radio_keys
 
 _MOST_RANKED, _SHORTLIST = 1000, 100
@@ -43,7 +43,8 @@ class Topology:
         return {name: at for at, name in enumerate(self.nodes)}
 
     def routes(self) -> Routes:
-        return prepare_routes(len(self.nodes), self.link_src, self.link_dst, self.index[self.hub])
+        src, dst, up = self.link_src, self.link_dst, np.ones(len(self.media), bool)
+        return prepare_routes(len(self.nodes), src, dst, self.index[self.hub], up)
 
     @cached_property
     def _routes(self) -> Routes:
@@ -53,6 +54,19 @@ class Topology:
         """The nodes that a message passes, with both ends."""
         hops = find_route(self._routes, self.index[src], self.index[dst])
         return (src, *(self.nodes[at] for at in self.link_dst[self._routes.path[:hops]]))
+
+    @cached_property
+    def hub_uplinks(self) -> dict[int, int]:
+        """Each terminal's uplink, by node, in the cell whose base station holds the hub."""
+        station = self.index[self.hub]
+        if self.media[-1] == "free":
+            station = self.link_dst[-1]
+        uplink = self.radio.direction == UPLINK if self.radio else False
+        links = np.flatnonzero(uplink & (self.link_dst == station))
+        return dict(zip(self.link_src[links].tolist(), links.tolist(), strict=True))
+
+    def shares_hub_cell(self, names: Iterable[str]) -> bool:
+        return all(self.index[name] in self.hub_uplinks for name in names)
 
     def neighbours(self) -> dict[str, tuple[str, ...]]:
         """For each data node, those that a path joins it to through no other data node."""

@@ -7,6 +7,7 @@ up on the transmissions that have begun since, which no later packet could have 
 import math
 
 from netsim.compiled import Row, inner
+from netsim.network.rows import WIRED
 from netsim.network.state import State
 from netsim.network.trains import bits_of, charge, dispatch, goes_whole
 from netsim.radio.channel import uniform
@@ -40,15 +41,12 @@ def carried_bits(state: State, link: Row, time_s: float) -> float:
 
 
 @inner
-def _finish_s(state: State, link: Row, start_s: float, bits: int) -> float:
-    """When a transmission ends. Counting from the start of the busy period keeps out drift."""
-    if start_s > link.free_s:
-        link.busy_since_s, link.busy_bits = start_s, 0
-    link.busy_bits += bits
+def time_carried_s(state: State, link: Row, since_s: float, bits: int) -> float:
+    """When a link that is busy from `since_s` on has carried `bits`."""
     if link.profile_last == 0:
-        return link.busy_since_s + link.busy_bits / link.rate_bps
+        return since_s + bits / link.rate_bps
     times_s, carried = state.profile_s, state.profile_bits
-    goal = carried_bits(state, link, link.busy_since_s) + link.busy_bits
+    goal = carried_bits(state, link, since_s) + bits
     # Without the allowance, rounding could leave a sliver of a bit to wait out a whole outage.
     allowance = 1e-3 + 1e-14 * goal
     laps = (goal - allowance) // carried[link.profile_last]
@@ -56,7 +54,7 @@ def _finish_s(state: State, link: Row, start_s: float, bits: int) -> float:
     at = _last_below(carried, link.profile_first, link.profile_last, goal - allowance)
     along = min((goal - carried[at]) / max(carried[at + 1] - carried[at], 1e-300), 1.0)
     time_s = times_s[at] + along * (times_s[at + 1] - times_s[at])
-    return max(laps * times_s[link.profile_last] + time_s - link.profile_start_s, start_s)
+    return max(laps * times_s[link.profile_last] + time_s - link.profile_start_s, since_s)
 
 
 @inner
@@ -132,7 +130,11 @@ def catch_up(state: State, link: Row) -> None:
         leg, bits = state.legs[train.leg], bits_of(state, train.leg, train.first, train.count)
         if link.background > 0:
             start_s = _after_background_s(state, link, start_s)
-        link.free_s = _finish_s(state, link, start_s, bits)
+        # Counting from the start of the busy period keeps out drift.
+        if start_s > link.free_s:
+            link.busy_since_s, link.busy_bits = start_s, 0
+        link.busy_bits += bits
+        link.free_s = max(time_carried_s(state, link, link.busy_since_s, link.busy_bits), start_s)
         link.airtime_s += link.free_s - start_s
         charge(state, leg, bits, bits * link.energy_j_per_bit, bits * link.energy_j_per_bit)
         train.arrival_s, train.attempts = link.free_s + link.latency_s, train.attempts + 1
@@ -149,7 +151,8 @@ def catch_up(state: State, link: Row) -> None:
 def next_event_s(state: State, link: Row) -> float:
     """When the first train on the link's way arrives or, if it was lost, is next sent."""
     if link.way_head < 0:
-        return math.inf
+        # A queue can be waiting only behind a packet whose message an outage has taken away.
+        return link.free_s if link.band == WIRED and link.head >= 0 else math.inf
     arrival_s = state.trains[link.way_head].arrival_s
     if arrival_s < math.inf:
         return arrival_s
@@ -157,17 +160,21 @@ def next_event_s(state: State, link: Row) -> float:
 
 
 @inner
-def unbook_unsent(state: State, link: Row) -> None:
-    """At the end of a run, take back the packets of a long train that have not begun."""
-    if link.way_head < 0 or link.free_s <= state.now_s:
-        return
+def recall_unsent(state: State, link: Row) -> int:
+    """Take the packets that have not begun off the last train on the way, and count them."""
     train = state.trains[link.way_tail]
-    link.airtime_s -= min(link.free_s - state.now_s, link.free_s - train.start_s)
-    ahead_bits = carried_bits(state, link, link.free_s) - carried_bits(state, link, state.now_s)
-    sent_bits = bits_of(state, train.leg, train.first, train.count) - ahead_bits
-    begun = max(int(sent_bits // state.packet_bits), 0) + 1
-    if begun < train.count:
-        bits = -bits_of(state, train.leg, train.first + begun, train.count - begun)
-        energy_j = bits * link.energy_j_per_bit
-        charge(state, state.legs[train.leg], bits, energy_j, energy_j)
-        link.packets -= train.count - begun
+    sent_bits = carried_bits(state, link, state.now_s) - carried_bits(state, link, train.start_s)
+    unsent = train.count - max(int(sent_bits // state.packet_bits), 0) - 1
+    if unsent <= 0:
+        return 0
+    train.count, link.packets = train.count - unsent, link.packets - unsent
+    bits = bits_of(state, train.leg, train.first + train.count, unsent)
+    energy_j = bits * link.energy_j_per_bit
+    charge(state, state.legs[train.leg], -bits, -energy_j, -energy_j)
+    link.busy_bits -= bits
+    planned_s, link.free_s = (
+        link.free_s,
+        time_carried_s(state, link, link.busy_since_s, link.busy_bits),
+    )
+    link.airtime_s -= planned_s - link.free_s
+    return unsent

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from netsim.compiled import Row, Shared, inner
 from netsim.radio import nr
 from netsim.radio.air import Air
@@ -17,7 +15,7 @@ _SPARE = 1.2
 
 
 class Phy(Shared):
-    """The NR settings, and the HARQ processes of each link."""
+    """The NR settings."""
 
     def __init__(self, plan: RadioPlan) -> None:
         phy, grid = plan.settings.phy, plan.grid
@@ -32,7 +30,6 @@ class Phy(Shared):
             harq_delay=phy.harq_delay,
             arq_slots=math.ceil(phy.arq_delay / grid.slot_s - 1e-6),
             grant_s=phy.grant_delay,
-            free_from_slot=np.zeros((len(plan.src), phy.harq_processes), int),
         )
 
 

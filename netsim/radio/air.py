@@ -7,12 +7,21 @@ from netsim.errors import SimulationError
 from netsim.radio.doppler import SAMPLES_PER_CYCLE, jakes_records
 from netsim.radio.draws import link_keys, node_keys
 from netsim.radio.pathloss import LIGHT_M_PER_S
-from netsim.radio.plan import SIDELINK, RadioPlan
-from netsim.radio.settings import NewRadio, NoFading, ProportionalFair, Rician
+from netsim.radio.plan import SIDELINK, UPLINK, RadioPlan
+from netsim.radio.settings import NewRadio, NoFading, Rician, UserSlices
+from netsim.radio.user_slices import Demand, UserScheduler
 from netsim.units import readable
 
-POLICIES = ("fixed", "equal", "finish-together", "round-robin", "proportional-fair", "max-rate")
-FIXED, EQUAL, FINISH_TOGETHER, ROUND_ROBIN, PROPORTIONAL_FAIR, MAX_RATE, REUSE = range(7)
+POLICIES = (
+    "fixed",
+    "equal",
+    "finish-together",
+    "round-robin",
+    "proportional-fair",
+    "max-rate",
+    "python",
+)
+FIXED, EQUAL, FINISH_TOGETHER, ROUND_ROBIN, PROPORTIONAL_FAIR, MAX_RATE, USER, REUSE = range(8)
 STEADY, BLOCKS, DOPPLER = range(3)
 NEVER = 1 << 62
 
@@ -72,6 +81,7 @@ LINK = row_type(
     failures=int,
 )
 BAND = row_type(
+    number=int,
     direction=int,
     policy=int,
     first=int,  # its links with a backlog are `air.active[first : first + count]`
@@ -81,6 +91,7 @@ BAND = row_type(
     duty=float,  # the part of this slot that the band may use
     stale=bool,
     until_s=float,
+    asked_s=float,  # when the user's scheduler is asked
 )
 PIECE = row_type(subband=int, width=float, next=int, sinr=float)
 
@@ -100,6 +111,7 @@ class Air(Shared):
             units=0.0,
             unit_hz=0.0,
             whole_units=False,
+            free_from_slot=np.zeros((0, 0), int),  # by link and HARQ process
             slot_s=0.0,
             duties=np.ones((3, 1)),
             # The mean gain over the noise of one unit, by step of the nodes' movement and by pair.
@@ -114,6 +126,7 @@ class Air(Shared):
             scattered_amplitude=1.0,
             records=np.zeros((2, 0), np.complex64),
             quality=np.zeros((0, 0)),
+            user_shares=np.zeros((0, 0)),
             gap=1.0,
             cap=np.inf,
             window_s=np.inf,
@@ -138,7 +151,7 @@ class Air(Shared):
         links[["mate", "first_block", "last_block", "due_block", "quality_step"]] = -1
         self.bands = bands = np.zeros(len(plan.bands), BAND)
         sizes = np.array([len(band.links) for band in plan.bands])
-        bands["first"] = sizes.cumsum() - sizes
+        bands["number"], bands["first"] = np.arange(len(bands)), sizes.cumsum() - sizes
         bands["direction"] = [band.direction for band in plan.bands]
         policy = POLICIES.index(settings.slices.kind)
         bands["policy"] = np.where(bands["direction"] == SIDELINK, REUSE, policy)
@@ -150,11 +163,16 @@ class Air(Shared):
         self.quality = np.zeros((len(links), subbands))
         self.device, self.engaged = plan.device, np.zeros(len(plan.device), bool)
         self.reuse_sir = 10 ** (settings.reuse_sir / 10)
-        if isinstance(settings.slices, ProportionalFair):
-            self.window_s = settings.slices.window
+        self.window_s = getattr(settings.slices, "window", np.inf)
+        if isinstance(settings.slices, UserSlices):
+            code = settings.slices.function
+            self.scheduler = UserScheduler(code.load(), code.name, plan.subband_edges)
+            self.user_shares = np.zeros_like(self.quality)
+            self.pieces = np.zeros(len(self.pieces) + sizes.max() * subbands, PIECE)
         self.duties = plan.duties()
         if isinstance(phy, NewRadio):
             assert plan.grid
+            self.free_from_slot = np.zeros((len(links), phy.harq_processes), int)
             self.whole_units, self.slot_s, self.gap = True, plan.grid.slot_s, _NR_ESTIMATE_GAP
             self.cap = plan.grid.formats["efficiency"][0, -1 if phy.mcs is None else phy.mcs, 1]
         else:
@@ -204,6 +222,24 @@ class Air(Shared):
             usable[when, plan.pair[links[which]]] = False
         self.first_step, self.usable = step, np.ascontiguousarray(usable)
         self.gains = np.ascontiguousarray(10 ** (paths.gain_db / 10) / plan.noise_w_per_unit)
+
+    def ask_user(self, number: int) -> None:
+        band = self.bands[number]
+        at = self.active[band["first"] : band["first"] + band["count"]]
+        if not len(at := at[self.links["want"][at] > 0]):
+            return
+        links, now_s, uplink = self.links[at], band["asked_s"], band["direction"] == UPLINK
+        demand = Demand(
+            time_s=float(now_s),
+            uplink=bool(uplink),
+            terminals=[self.plan.radios.names[node] for node in links["src" if uplink else "dst"]],
+            backlog_bits=links["backlog_bits"] - links["done_bits"],
+            efficiency=self.quality[at],
+            recent_bps=links["recent_bits"]
+            * np.exp((links["recent_s"] - now_s) / self.window_s)
+            / self.window_s,
+        )
+        self.user_shares[at] = self.scheduler(demand)
 
     def out_of_reach(self, link: int) -> None:
         time_s, model = self.step * self.step_s, self.plan.settings.pathloss

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from netsim.compiled import Row, call_python, inner
+from netsim.compiled import Row, call_python, compiled, inner
 from netsim.radio import draws
 from netsim.radio.air import BLOCKS, NEVER, STEADY, Air
 from netsim.radio.doppler import FIRST_LENGTH, SECOND_LENGTH
@@ -90,3 +90,24 @@ def drawn_w(air: Air, band: Row, link: Row) -> tuple[float, float]:
     amplifier_w = link.power_w / air.efficiency * (1.0 if band.direction == UPLINK else share)
     sending_w = amplifier_w + air.transmit_w * (share if band.direction == DOWNLINK else 1.0)
     return sending_w, air.receive_w * (share if band.direction == UPLINK else 1.0)
+
+
+@compiled
+def gains_at(air: Air, links: np.ndarray, time_s: float) -> np.ndarray:
+    """Each link's mean gain over the noise of one unit; 0 if it has moved out of reach."""
+    move_to(air, time_s)
+    gains, step = np.empty(len(links)), air.step - air.first_step
+    for at, link in enumerate(links):
+        pair = air.links[link].pair
+        gains[at] = air.gains[step, pair] * air.usable[step, pair]
+    return gains
+
+
+@compiled
+def fading_at(air: Air, links: np.ndarray, times_s: np.ndarray) -> np.ndarray:
+    """The fading's power gain by link, time and sub-band."""
+    gains = np.empty((len(links), len(times_s), len(air.edges) - 1))
+    for at, when, subband in np.ndindex(gains.shape):
+        block = period_at(times_s[when], air.block_s)
+        gains[at, when, subband] = fading_gain(air, air.links[links[at]], subband, block)
+    return gains

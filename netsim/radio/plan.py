@@ -10,7 +10,7 @@ from netsim.errors import InputError, Key
 from netsim.radio.draws import link_keys, node_keys
 from netsim.radio.nr import SPECIAL_SLOT_SYMBOLS, SYMBOLS_PER_SLOT, Grid, resource_grid
 from netsim.radio.propagation import Paths, Propagation
-from netsim.radio.settings import Antenna, FixedSlices, NewRadio, RadioSettings
+from netsim.radio.settings import Antenna, FixedSlices, NewRadio, RadioSettings, UserSlices
 from netsim.radio.sites import Radios, equip
 from netsim.units import readable
 
@@ -180,6 +180,8 @@ def plan_radio(
     )
     if isinstance(settings.slices, FixedSlices):
         _cut_fixed_slices(plan, settings.slices.shares)
+    if isinstance(settings.slices, UserSlices) and not callable(settings.slices.function.load()):
+        raise InputError(f"{settings.slices.function} is not a function", (*_RADIO, "slices"))
     unused = ("tdd", "core_latency") + ("slices",) * (settings.slices.kind != "equal")
     if not len(uplinks) and (given := [key for key in unused if getattr(settings, key)]):
         plan.notes.append(f"there is no cell, so these have no effect: {', '.join(given)}")

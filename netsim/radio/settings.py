@@ -8,6 +8,7 @@ from netsim.errors import InputError
 from netsim.radio.pathloss import PathLoss, UrbanMicro
 from netsim.settings import Count, NodeName, Number, Settings, Share, Whole, kinds
 from netsim.units import Decibels, Hertz, Meters, MetersPerSecond, Seconds, Watts, quantity
+from netsim.usercode import UserCode, is_code
 
 Power = Annotated[Watts, Field(gt=0)]
 Loss = Annotated[Decibels, Field(ge=0, le=200)]
@@ -146,9 +147,32 @@ class MaxRate(Settings):
     kind: Literal["max-rate"] = "max-rate"
 
 
+class UserSlices(Settings):
+    """The user's own scheduler, asked in every slot. Its code alone may stand for this block."""
+
+    kind: Literal["python"] = "python"
+    function: UserCode
+    """Takes a `Demand`, and returns each link's share of the band, or of each sub-band."""
+    window: Interval = 0.1
+    """Time constant of the recent throughput that it is shown."""
+
+
+def _code_is_a_scheduler(value: Any) -> Any:
+    return {"kind": "python", "function": value} if is_code(value) else value
+
+
 Slices = Annotated[
-    FixedSlices | EqualSlices | FinishTogether | RoundRobin | ProportionalFair | MaxRate,
-    kinds(FixedSlices, EqualSlices, FinishTogether, RoundRobin, ProportionalFair, MaxRate),
+    FixedSlices
+    | EqualSlices
+    | FinishTogether
+    | RoundRobin
+    | ProportionalFair
+    | MaxRate
+    | UserSlices,
+    kinds(
+        FixedSlices, EqualSlices, FinishTogether, RoundRobin, ProportionalFair, MaxRate, UserSlices
+    ),
+    BeforeValidator(_code_is_a_scheduler),
 ]
 Velocity = Annotated[float, quantity("m/s", "a velocity, such as -3 km/h")]
 

@@ -6,7 +6,7 @@ sub-band. A broadcast asks through its first link, and the others hang on that l
 
 import math
 
-from netsim.compiled import Row, inner
+from netsim.compiled import Row, call_python, inner
 from netsim.radio.air import (
     EQUAL,
     FINISH_TOGETHER,
@@ -14,6 +14,7 @@ from netsim.radio.air import (
     PROPORTIONAL_FAIR,
     REUSE,
     ROUND_ROBIN,
+    USER,
     Air,
 )
 from netsim.radio.channel import efficiency, fading_gain, mean_snr
@@ -85,12 +86,14 @@ def allocate(air: Air, band: Row, block: int, now_s: float) -> None:
         choose_senders(air, band)
     elif band.policy == EQUAL or band.policy == FINISH_TOGETHER:
         _share_by_weight(air, band)
+    elif band.policy == USER:
+        _give_as_told(air, band, block, now_s)
+        return
     elif band.policy != FIXED:
         _give_to_best(air, band, block, now_s)
         return
 
-    # With whole resource blocks, a start that moves from slot to slot rounds every share fairly.
-    edge = (band.slot + 0.5) * _GOLDEN % 1 if air.whole_units else 0.0
+    edge = _first_edge(air, band)
     for at in range(band.first, band.first + band.count):
         link = air.links[air.active[at]]
         if band.policy == FIXED:
@@ -107,6 +110,12 @@ def allocate(air: Air, band: Row, block: int, now_s: float) -> None:
                 _give_range(air, link, start // 1, edge // 1)
             else:
                 _give_range(air, link, start, edge)
+
+
+@inner
+def _first_edge(air: Air, band: Row) -> float:
+    """With whole resource blocks, a start that moves from slot to slot rounds shares fairly."""
+    return (band.slot + 0.5) * _GOLDEN % 1 if air.whole_units else 0.0
 
 
 @inner
@@ -229,3 +238,20 @@ def _give_to_best(air: Air, band: Row, block: int, now_s: float) -> None:
             width = min(left, link.want - link.width)
             _give(air, link, subband, width)
             left -= width
+
+
+@inner
+def _give_as_told(air: Air, band: Row, block: int, now_s: float) -> None:
+    for at in range(band.first, band.first + band.count):
+        rate_channel(air, band, air.active[at], block)
+    band.asked_s = now_s
+    call_python(air, "ask_user", band.number)
+    for subband in range(len(air.edges) - 1):
+        edge, whole = _first_edge(air, band), air.edges[subband + 1] - air.edges[subband]
+        for at in range(band.first, band.first + band.count):
+            link = air.links[air.active[at]]
+            if link.want > 0:
+                start, edge = edge, edge + whole * air.user_shares[air.active[at], subband]
+                width = min(edge // 1, whole) - start // 1 if air.whole_units else edge - start
+                if min(width, link.want - link.width) > 0:
+                    _give(air, link, subband, min(width, link.want - link.width))

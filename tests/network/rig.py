@@ -59,28 +59,41 @@ class Outcome(SimpleNamespace):
         return self.messages.delivered_s.to_numpy()
 
 
-def carry(network, messages, nodes=None, seed=0, trace=(), until_s=math.inf, pauses_s=()):
-    """Send each (time, src, dst, bits); a list of destinations gets copies of one payload."""
+def carry(
+    network, messages, nodes=None, seed=0, trace=(), until_s=math.inf, pauses_s=(), events=()
+):
+    """Send each (time, src, dst, bits); a list of destinations gets copies of one payload.
+
+    An event is (time, node or pair of nodes, up).
+    """
     topology = topology_of(network, nodes, seed)
     tables = Tables()
     net = Network(topology, seed, NetworkTrace(**dict.fromkeys(trace, True)), tables)
     state, index, tag = net.state, topology.index, 0
-    steps = sorted([*messages, *((at_s, None, [], 0) for at_s in pauses_s)], key=lambda m: m[0])
-    for at_s, src, dst, bits in steps:
+    pauses = [(at_s, None, [], 0) for at_s in pauses_s]
+    changes = [(at_s, None, [], change) for at_s, *change in events]
+    for at_s, src, dst, bits in sorted([*changes, *messages, *pauses], key=lambda step: step[0]):
         while engine.advance(state, float(at_s)) < at_s:
             pass
+        match bits:
+            case [tuple([a, b]), up]:
+                net.set_link_up(index[str(a)], index[str(b)], up, at_s)
+            case [node, up]:
+                net.set_node_up(index[str(node)], up, at_s)
         for copy, name in enumerate(dst if isinstance(dst, list) else [dst]):
             ends = index[str(src)], index[str(name)]
             engine.submit(state, float(at_s), *ends, int(bits), tag, copy > 0)
             tag += 1
     while engine.advance(state, float(until_s)) < until_s:
         pass
+    lost = [net.lost_packets(place).tolist() for place in range(engine.ended_count(state))]
     rows = pd.DataFrame(net.close(until_s))
+    rows["lost"] = pd.Series(lost, dtype=object)
     rows["status"] = np.array(STATUSES)[rows.status]
     rows["slowest_link"] = np.array(net.link_names)[rows.slowest_link]
     rows["ended"] = np.arange(len(rows))
     rows = rows.sort_values("message", ignore_index=True)
-    return Outcome(messages=rows, tables=tables, topology=topology, state=state)
+    return Outcome(messages=rows, tables=tables, topology=topology, state=state, network=net)
 
 
 def cell(distances_m, packet=NO_HEADERS, transport="reliable", **radio):
@@ -117,3 +130,7 @@ def standard_errors_off(samples, expected, batches=30):
     """How far the mean of correlated samples is from `expected`, by batch means."""
     means = np.array([batch.mean() for batch in np.array_split(np.asarray(samples), batches)])
     return abs(means.mean() - expected) / (means.std(ddof=1) / np.sqrt(batches))
+
+
+def opened(network, nodes=None, seed=0):
+    return Network(topology_of(network, nodes, seed), seed, NetworkTrace(), Tables())

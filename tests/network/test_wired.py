@@ -6,16 +6,10 @@ import pytest
 
 from netsim.errors import SimulationError
 from netsim.network import engine
-from netsim.network.network import Network
-from netsim.network.settings import NetworkTrace
-from tests.network.rig import NO_HEADERS, Tables, carry, one_link, topology_of
+from tests.network.rig import NO_HEADERS, carry, one_link, opened
 
 MB = 8_000_000
 STAR = {"link": {"capacity": "12 Mbit/s", "latency": "10 ms"}, "packet": NO_HEADERS}
-
-
-def opened(network, **trace):
-    return Network(topology_of(network), 0, NetworkTrace(**trace), Tables())
 
 
 def test_a_megabyte_over_8_mbit_per_second_and_50_ms_arrives_at_1_05_s():

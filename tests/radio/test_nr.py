@@ -150,7 +150,7 @@ def test_a_broadcast_takes_the_scheme_of_its_worst_receiver():
 
 def test_a_run_cut_short_counts_the_blocks_that_are_under_way():
     run = run_nr([even_odds_db(10)], [(0, "hub", 1, 1e7)], {"mcs": 10}, until_s=0.0501)
-    assert run.state.block_pool.count < len(run.state.blocks)
+    assert not run.slots.decoded.tail(4).all()
     assert run.messages.wire_bits[0] == run.slots.bits.sum()
 
 

@@ -7,10 +7,9 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 
-from netsim.compiled import compiled
 from netsim.radio import nr, pathloss
 from netsim.radio.air import Air
-from netsim.radio.channel import fading_gain
+from netsim.radio.channel import fading_at
 from netsim.radio.doppler import FIRST_LENGTH, SAMPLES_PER_CYCLE, SECOND_LENGTH, jakes_records
 from netsim.radio.settings import NewRadio
 from tests.network.rig import carry, closed_forms, standard_errors_off, topology_of, with_snr
@@ -95,13 +94,10 @@ def fading_air(fading, seed=0):
     return Air(topology_of(network).radio, seed)
 
 
-@compiled
 def power_gains(air, blocks):
     """By link, sub-band and block."""
-    gains = np.empty((len(air.links), len(air.edges) - 1, blocks))
-    for link, subband, block in np.ndindex(gains.shape):
-        gains[link, subband, block] = fading_gain(air, air.links[link], subband, block)
-    return gains
+    times_s = (np.arange(blocks) + 0.5) * air.block_s
+    return fading_at(air, np.arange(len(air.links)), times_s).swapaxes(1, 2)
 
 
 @pytest.mark.parametrize("in_time", IN_TIME)
