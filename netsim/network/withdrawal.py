@@ -160,26 +160,36 @@ def _stop_sending(state: State, at: int) -> None:
 
 @inner
 def _leave_copies(state: State, message: Row) -> None:
-    """Unhook a message's legs from the other copies of its payload, and pass on their duties."""
-    on = message.first_leg
+    """Unhook a message's legs from the other copies of its payload.
+
+    Where its packets have all passed, those copies may have ended and their rows be another's.
+    """
+    on, more_coming = message.first_leg, False
     while on >= 0:
         leg = state.legs[on]
-        successor = leg.rider
+        if more_coming or leg.inside:
+            if leg.rides:
+                state.legs[leg.ahead].rider = leg.rider
+                if leg.rider >= 0:
+                    state.legs[leg.rider].ahead = leg.ahead
+            else:
+                _hand_over(state, leg, more_coming or leg.train >= 0)
+        on, more_coming = leg.next, more_coming or leg.inside > 0
+
+
+@inner
+def _hand_over(state: State, leg: Row, still_sending: bool) -> None:
+    """The first rider, if there is one, takes the place of a leg that carries its own trains."""
+    successor = leg.mate
+    if leg.rider >= 0:
+        successor, heir = leg.rider, state.legs[leg.rider]
+        heir.rides, heir.mate, heir.train = False, leg.mate, leg.train
+        heir.entered_s, heir.sent_s, heir.retry_s = leg.entered_s, leg.sent_s, leg.retry_s
+        heir.transmission_s, heir.slot_wait_s = leg.transmission_s, leg.slot_wait_s
+    if still_sending:
+        if leg.mate >= 0:
+            state.legs[leg.mate].ahead = successor
         if successor >= 0:
-            heir = state.legs[successor]
-            heir.ahead = leg.ahead
-            if not leg.rides:
-                heir.rides, heir.listens, heir.mate = False, leg.listens, leg.mate
-                heir.train, heir.entered_s, heir.sent_s = leg.train, leg.entered_s, leg.sent_s
-                heir.transmission_s, heir.retry_s = leg.transmission_s, leg.retry_s
-                heir.slot_wait_s = leg.slot_wait_s
-                if leg.mate >= 0:
-                    state.legs[leg.mate].ahead = successor
-        elif leg.mate >= 0:
-            successor = leg.mate
             state.legs[successor].ahead, state.legs[successor].listens = leg.ahead, leg.listens
-        if leg.rides:
-            state.legs[leg.ahead].rider = successor
-        elif leg.listens:
+        if leg.listens:
             state.legs[leg.ahead].mate = successor
-        on = leg.next

@@ -14,6 +14,7 @@ LINK = {"capacity": "12 Mbit/s", "latency": "2 ms"}
 RING = {"topology": "ring", "link": LINK, "packet": NO_HEADERS}
 """Each packet takes 1 ms. The way from 1 to 2 is one hop, and four the other way round."""
 DATAGRAM = {"transport": "datagram"}
+COPIES_THAT_END_APART = (21, 32, 71, 77, 81)
 
 
 @pytest.mark.parametrize("trace", [(), ("packets",)], ids=["whole", "packet by packet"])
@@ -110,7 +111,7 @@ def test_lost_packets_are_those_that_the_packet_table_shows():
 
 
 @pytest.mark.parametrize("phy", ["wired", "shannon", "nr"])
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", [*range(15), *COPIES_THAT_END_APART])
 def test_random_failures_never_hang_and_conserve_everything(phy, seed, tmp_path):
     rng = np.random.default_rng([seed, len(phy), 7])
     radio = None if phy == "wired" else random_radio(rng, phy)

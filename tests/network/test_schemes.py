@@ -6,13 +6,13 @@ import netsim
 from netsim.schemes import SCHEMES
 from tests.network.test_graphs import ZOO_GML
 
-TRAFFIC = {"kind": "traffic", "messages": [{"from": 1, "to": "hub", "at": 0, "size": "20 kB"}]}
+TRAFFIC = {"kind": "traffic", "messages": [{"from": 1, "to": 3, "at": 0, "size": "20 kB"}]}
 KINDS = [scheme.model_fields["kind"].default for scheme in SCHEMES]
 STAR = {"kind": "star", "nodes": 3}
 SCENARIO = {
     "data": {"source": "digits", "limit": {"train": 60, "test": 20}},
     "model": {"hidden": [8], "latent": 4, "decoder_hidden": [], "batch_norm": True},
-    "train": {"rounds": 1},
+    "train": {"rounds": 2},
     "schemes": [TRAFFIC if kind == "traffic" else kind for kind in KINDS],
 }
 
