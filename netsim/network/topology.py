@@ -42,6 +42,16 @@ class Topology:
         """Each node's position in `nodes`."""
         return {name: at for at, name in enumerate(self.nodes)}
 
+    @cached_property
+    def hub_host(self) -> str | None:
+        """The node at which a topology without a hub of its own was given one."""
+        ends = (
+            self.nodes[at]
+            for at, medium in zip(self.link_src, self.media, strict=True)
+            if medium == "free"
+        )
+        return next((name for name in ends if name != self.hub), None)
+
     def routes(self) -> Routes:
         src, dst, up = self.link_src, self.link_dst, np.ones(len(self.media), bool)
         return prepare_routes(len(self.nodes), src, dst, self.index[self.hub], up)

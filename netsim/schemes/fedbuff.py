@@ -43,6 +43,11 @@ class FedBuff(Federated):
         if (self.concurrency or 0) > (nodes := len(topology.data_nodes)):
             message = f"found {self.concurrency}, but there are only {nodes} data nodes"
             raise InputError(message, ("concurrency",))
+        if topology.hub_host in topology.data_nodes:
+            return [
+                f"the hub sits at node {topology.hub_host}, whose free link lets it supply most of "
+                f"{self.name}'s updates; list it in network.relays to leave it out"
+            ]
         return []
 
     async def hub(self, problem: learning.Problem, server: Server, node: Node) -> None:

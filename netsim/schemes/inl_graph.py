@@ -48,11 +48,9 @@ def directed_edges(graph: Graph, topology: Topology) -> Edges:
         return [(node, hub) for node in topology.data_nodes]
     if graph == "tree":
         # A node that the hub sits at has nothing to gain from fusing before the hub does.
-        ends = zip(topology.link_src, topology.link_dst, topology.media, strict=True)
-        hosts = {topology.nodes[src] for src, dst, medium in ends if medium == "free"}
         routes = [topology.route(node, hub) for node in topology.data_nodes]
         stops = [
-            [first, *(at for at in rest if at not in hosts - {hub})] for first, *rest in routes
+            [first, *(at for at in rest if at != topology.hub_host)] for first, *rest in routes
         ]
         pairs = [pair for route in stops for pair in pairwise(route)]
     else:

@@ -325,3 +325,8 @@ def test_clients_in_a_fade_are_left_out_of_an_analog_sum():
 def test_an_analog_sum_needs_a_cell():
     with pytest.raises(InputError, match="needs every data node in a radio cell"):
         trial({"kind": "fl", "over_the_air": {}}).check()
+
+
+def test_fedbuff_discloses_a_client_with_a_free_link_to_the_hub():
+    assert "the hub sits at node 2" in trial("fedbuff", network=wired("line")).check()[0]
+    assert not trial("fedbuff").check()
