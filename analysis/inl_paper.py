@@ -9,7 +9,8 @@ from pathlib import Path
 import netsim
 from netsim.results import Results
 from netsim.results.charts import colour
-from netsim.results.figures.paper import PAGE_IN, PaperFigure, styled
+from netsim.results.figures.paper import PAGE_IN, PaperFigure, label_axis, styled
+from netsim.results.quantities import Quantity
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
@@ -36,11 +37,16 @@ def compression(results: Results, name: str) -> None:
             axes.errorbar(rows[cost], accuracy, half, label=scheme, **look)
         reference = 100 * summary.set_index("scheme")["accuracy"]["float32"]
         axes.axhspan(reference - 1, reference, color="0.92", label="within a point of float32")
-        axes.set(xscale="log", xlabel=label)
+        axes.set_xscale("log")
+        label_axis(axes.xaxis, Quantity(label, "bit"))
     for row in summary.dropna(subset="s").itertuples():
         place = (row.inference_bits, 100 * row.accuracy)
         figure.axes[0].annotate(
-            f"s = {row.s:g}", place, (4, -9), textcoords="offset points", size=6
+            f"s = {row.s:g}",
+            place,
+            (4, 3 if row.s == 3e-4 else -9),
+            textcoords="offset points",
+            size=6,
         )
     figure.axes[0].set_ylabel("accuracy (%)")
     figure.legend_above(*figure.axes[0].get_legend_handles_labels())

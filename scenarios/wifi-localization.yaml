@@ -15,7 +15,7 @@ nodes:
 network:
   topology: {kind: star, nodes: 7, radius: 40 m}
   radio: {carrier: 3.5 GHz, bandwidth: 10 MHz, pathloss: indoor, phy: nr, tdd: DDDSU}
-inference: {queries: 400, arrivals: {kind: poisson, rate: 50 Hz}, deadline: 10 ms, wait: 8 ms}
+inference: {queries: 400, arrivals: {kind: poisson, rate: 50 Hz}, deadline: 20 ms, wait: 15 ms}
 schemes: [inl, fl, sl, raw]
 tune:
   train.lr: [3e-3, 1e-2, 3e-2]

@@ -5,4 +5,4 @@ model: {channels: [16, 32], hidden: [], latent: 32, decoder_hidden: [64]}
 train: {batch_size: 50, rounds: 10, lr_decay: 0.9}
 target: {value: 0.4}
 tune:
-  train.lr: [1e-3, 3e-3, 1e-2]
+  train.lr: [1e-3, 3e-3, 1e-2, 3e-2]
