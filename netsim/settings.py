@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -77,14 +78,19 @@ def _no_truth_value(value: Any) -> Any:
     return value
 
 
+def _percent(value: Any) -> Any:
+    typed = isinstance(value, str) and re.fullmatch(r"\s*(\d+\.?\d*)\s*%\s*", value)
+    return float(f"{typed[1]}e-2") if typed else _no_truth_value(value)
+
+
 def _as_name(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
-Number = Annotated[float, BeforeValidator(_no_truth_value)]
+Number = Annotated[float, BeforeValidator(_percent)]
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_no_truth_value)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_no_truth_value)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
 NodeName = Annotated[str, Field(min_length=1), BeforeValidator(_as_name)]
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainSerializer
+from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
 
 if TYPE_CHECKING:
     import pint
@@ -123,7 +123,19 @@ def _needs_unit(value: Any) -> Any:
     return value
 
 
+def likely(low: float, high: float = math.inf) -> BeforeValidator:
+    """A typed bare number outside this range has more likely lost its unit than it is in SI."""
+
+    def check(value: Any, info: ValidationInfo) -> Any:
+        typed = info.context and info.context.get("typed")
+        doubtful = typed and type(value) in (int, float) and value > 0 and not low <= value < high
+        return _needs_unit(value) if doubtful else value
+
+    return BeforeValidator(check)
+
+
 Seconds = Annotated[float, quantity("s", "a time, such as 5 ms"), Field(ge=0)]
+Delay = Annotated[Seconds, likely(0, 1)]
 Hertz = Annotated[float, quantity("Hz", "a frequency, such as 20 MHz"), Field(ge=0)]
 Meters = Annotated[float, quantity("m", "a length, such as 200 m")]
 MetersPerSecond = Annotated[float, quantity("m/s", "a speed, such as 3 km/h"), Field(ge=0)]
@@ -134,8 +146,12 @@ Bits = Annotated[
     PlainSerializer(lambda bits: f"{bits:.15g} bit", when_used="json"),
     Field(ge=0),
 ]
-BitsPerSecond = Annotated[float, quantity("bps", "a bit rate, such as 10 Mbit/s"), Field(gt=0)]
-FlopsPerSecond = Annotated[float, quantity("FLOPS", "a speed, such as 10 GFLOP/s"), Field(gt=0)]
+BitsPerSecond = Annotated[
+    float, quantity("bps", "a bit rate, such as 10 Mbit/s"), likely(1e3), Field(gt=0)
+]
+FlopsPerSecond = Annotated[
+    float, quantity("FLOPS", "a speed, such as 10 GFLOP/s"), likely(1e3), Field(gt=0)
+]
 Watts = Annotated[
     float,
     quantity("W", "a power, such as 23 dBm or 0.2 W"),

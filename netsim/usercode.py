@@ -39,7 +39,8 @@ class Code:
             return self.given
         names = vars(_run_file(self.path, self.source))
         if self.name not in names:
-            public = (name for name in names if not name.startswith("_"))
+            module = names["__name__"]
+            public = (name for name in names if getattr(names[name], "__module__", 0) == module)
             raise InputError(f"{self.path} defines no {self.name!r}; {suggest(self.name, public)}")
         return names[self.name]
 

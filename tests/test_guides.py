@@ -81,3 +81,9 @@ def test_the_pandas_script_draws_every_scheme(guide):
     drawn = {line.get_label(): line.get_xydata()[-1].tolist() for line in by_time.lines}
     assert drawn == {row.scheme: [row.time_s, row.accuracy] for row in results.runs.itertuples()}
     assert len(by_bits.lines) == 2
+
+
+def test_split_learning_cuts_the_own_model_between_its_layers(guide):
+    schemes = {"schemes": [{"kind": "sl", "cut": 1}], "train.rounds": 1}
+    results = netsim.run(guide / "net.yaml", guide / "cut", set=schemes, workers=1, quiet=True)
+    assert results.runs.inference_bits.item() == 32 * 32

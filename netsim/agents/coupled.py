@@ -59,7 +59,7 @@ class Coupled(World):
         self._computed: list[tuple[Any, ...]] = []
         self._notes: dict[str, list[dict[str, Any]]] = {}
         self._updates: Counter[str] = Counter()
-        self._given_up, self._last_end_s, self._ran_flat = 0, 0.0, False
+        self._given_up, self._last_end_s, self._ran_flat, self._broken = 0, 0.0, False, False
 
     def run(self, team: Team, until_s: float = math.inf) -> None:
         self._team, done = team, True
@@ -73,20 +73,24 @@ class Coupled(World):
             self._ran_flat = True
         now_s = self.loop.clock.now
         self._hand_over()
+        self._end_s = now_s if team.judge or self._in_flight or not done else self._last_end_s
         if not team.judge:
-            self.ledger.checkpoint(
-                1.0, -1, now_s if self._in_flight or not done else self._last_end_s
-            )
+            self.ledger.checkpoint(1.0, -1, self._end_s)
         self._write(*self._wire.close(now_s))
 
-    def remarks(self) -> dict[str, Any]:
-        """What the run's row of `runs` should say of it."""
-        remarks: dict[str, Any] = {}
-        if self._updates:
-            remarks["missed_updates"] = self._updates["missed"] / self._updates.total()
-        if self._ran_flat:
-            remarks["error"] = f"it ended early, with {len(self._outages.flat)} batteries empty"
-        return remarks
+    @property
+    def missed_updates(self) -> float | None:
+        return self._updates["missed"] / self._updates.total() if self._updates else None
+
+    def remarks(self) -> list[str]:
+        """What a reader of the run's totals would not guess."""
+        said = {
+            "the hub went on without some updates": self._updates["missed"],
+            "some messages did not arrive whole": self._broken,
+            "empty batteries ended it early": self._ran_flat,
+            "it ended before its first event": self._outages.came_too_late(self._end_s),
+        }
+        return [remark for remark, applies in said.items() if applies]
 
     def is_up(self, node: str) -> bool:
         return self._processors.is_up(self.nodes[node].index)
@@ -183,10 +187,11 @@ class Coupled(World):
 
     def _arrive(self, place: int) -> None:
         state, self._last_end_s = self._wire.state, self.loop.clock.now
+        self._broken |= not (whole := engine.ended_whole(state, place))
         if not (flight := self._in_flight.pop(engine.ended_tag(state, place))):
             return
         peer, message, payload = flight
-        if engine.ended_whole(state, place):
+        if whole:
             peer.deliver(message)
         elif self.erases and self._team.judge and self.reaches(message.src, peer.name):
             starts = self.network.lost_packets(place) * self.network.packet_bits

@@ -19,8 +19,13 @@ class Outages:
         self.flat: list[str] = []
         """The nodes whose batteries are empty."""
         self._due: list[Event] = []
+        self._first_s = min((event.at for event in events), default=None)
         for event in sorted(events, key=lambda event: event.at):
             loop.call_at(event.at, self._due.append, event)
+
+    def came_too_late(self, end_s: float) -> bool:
+        """Whether there are events, and all lie after `end_s`."""
+        return self._first_s is not None and self._first_s > end_s
 
     def apply(self) -> Iterator[Event]:
         """Make the changes that are due, with the network advanced to now."""

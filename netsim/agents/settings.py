@@ -18,7 +18,7 @@ from pydantic import (
 from netsim.errors import InputError
 from netsim.settings import Count, InputPath, NodeName, Settings, kinds
 from netsim.streams import generator
-from netsim.units import Bits, Hertz, Seconds
+from netsim.units import Bits, Delay, Hertz, Seconds
 
 Phase = Literal["training", "inference"]
 Span = Annotated[Seconds, Field(gt=0)]
@@ -156,9 +156,9 @@ class Inference(Settings):
         Periodic | Poisson | Logged, kinds(Periodic, Poisson, Logged, default="periodic")
     ] = Periodic()
     """When they are issued."""
-    deadline: Span | None = None
+    deadline: Annotated[Delay, Field(gt=0)] | None = None
     """The latency within which an answer is on time; by default any answer is."""
-    wait: Seconds | None = None
+    wait: Delay | None = None
     """How long after a query the hub waits for views; by default until all have come."""
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """The scenario's `model`, `train` and `scoring` blocks."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
@@ -13,6 +14,7 @@ BuiltIn = Literal[
 ]
 _DENSE = {"hidden", "latent", "batch_norm", "dropout", "activation"}
 _DECODER = {"decoder", "decoder_hidden"}
+_USERS_KEYS = _DECODER | {"latent", "activation", "dropout"}
 _KEYS_OF_KIND = {
     "mlp": _DENSE | _DECODER,
     "cnn": _DENSE | _DECODER | {"channels"},
@@ -76,11 +78,13 @@ class ModelSettings(Settings):
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:
-        if isinstance(self.kind, str):
-            for key, field in type(self).model_fields.items():
-                given = key not in ("kind", "view_dropout") and getattr(self, key) != field.default
-                if given and key not in _KEYS_OF_KIND.get(self.kind, ()):
-                    raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
+        allowed = _KEYS_OF_KIND.get(self.kind, set()) if isinstance(self.kind, str) else _USERS_KEYS
+        for key, field in type(self).model_fields.items():
+            if (
+                key not in {"kind", "view_dropout", *allowed}
+                and getattr(self, key) != field.default
+            ):
+                raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
         return self
 
     def filled(self) -> Self:
@@ -88,6 +92,13 @@ class ModelSettings(Settings):
         defaults = _DEFAULTS.get(kind := str(self.kind), {})
         missing = {key: value for key, value in defaults.items() if getattr(self, key) is None}
         return self.model_copy(update=_PRESETS.get(kind, missing))
+
+    def check_views(self, shapes: Iterable[tuple[int, ...]]) -> None:
+        if self.filled().channels and (flat := [shape for shape in shapes if len(shape) != 3]):
+            raise InputError(
+                f"{self.kind} needs images, but a view has the shape {flat[0]}; use kind: mlp",
+                ("model", "kind"),
+            )
 
     @property
     def width(self) -> int:

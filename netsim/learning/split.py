@@ -63,14 +63,15 @@ class SplitModel(Judge):
         whole, shapes = cast(Fusion, self._whole.module), self._whole.shapes
         depth = len(whole.encoders[0]._modules)
         blocks = depth + len(whole.decoder)
+        given = cut is not None
         cut, end = depth if cut is None else cut, blocks - u_shaped
         if not (cut < end and depth <= end):
+            kept = " and, U-shaped, the last" if u_shaped else ""
             raise InputError(
-                f"a cut after block {cut} leaves the hub nothing: the model has {blocks} blocks, "
-                f"{depth} of them in the encoder"
-                + (", and the client keeps the last" if u_shaped else "")
-                + "; cut earlier, or add to model.decoder_hidden",
-                ("cut",),
+                f"the client would run {cut} of the model's {blocks} blocks{kept}, which leaves "
+                "the hub none. Set a lower `cut`, or give the model more blocks: a dense layer is "
+                "one, and so is a whole module of yours that is not a plain nn.Sequential",
+                ("cut",) if given else ("u_shaped" if u_shaped else "kind",),
             )
         encoders = [_blocks(encoder, 0, cut) for encoder in whole.encoders]
         trunk = _blocks(whole.decoder, 0, max(cut - depth, 0))

@@ -21,6 +21,7 @@ _EARTH_RADIUS_M = 6_371_000.0
 _FIBRE_M_PER_S = 2e8
 _LEAST_BARE_BPS = 9600
 _TOPOLOGY: Key = ("network", "topology")
+_NO_EFFECT = "has no effect unless the topology says `attributes: false`"
 
 
 class _Imported(Settings):
@@ -61,7 +62,8 @@ class _Imported(Settings):
             if given:
                 notes.append(
                     f"the graph gives the {name} of {given} of its {len(joints)} links; "
-                    f"network.link.{name} holds only for the others"
+                    f"network.link.{name} "
+                    + ("holds only for the others" if given < len(joints) else _NO_EFFECT)
                 )
         places_m = {
             str(node): _place_m(node, at, key)

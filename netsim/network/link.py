@@ -16,7 +16,7 @@ from pydantic import (
 
 from netsim.errors import InputError
 from netsim.settings import InputPath, Number, Settings, Share, Whole, kinds
-from netsim.units import Bits, BitsPerSecond, Joules, Seconds
+from netsim.units import Bits, BitsPerSecond, Delay, Joules, Seconds
 
 
 class _Trace(Settings):
@@ -67,7 +67,7 @@ def _number_or_block(number: Any, *blocks: type[Settings]) -> BeforeValidator:
     def read(value: Any, info: ValidationInfo) -> Any:
         if isinstance(value, (Mapping, *blocks)):
             return pick(value, info)
-        return adapter.validate_python(value)
+        return adapter.validate_python(value, context=info.context)
 
     return BeforeValidator(read, json_schema_input_type=reduce(or_, blocks, number))
 
@@ -85,9 +85,9 @@ class Link(Settings):
     """A bit rate, or a measured trace. It has no default."""
     reverse_capacity: Capacity | None = None
     """Capacity away from the hub, or from an edge's `to` to its `from`; by default `capacity`."""
-    latency: Seconds | None = None
+    latency: Delay | None = None
     """Time from a packet's last bit leaving to its arrival; by default 0."""
-    jitter: Seconds | None = None
+    jitter: Delay | None = None
     """Each packet's latency grows by a uniform draw up to this, without overtaking."""
     loss: Annotated[float | GilbertElliott, _number_or_block(Share, GilbertElliott)] | None = None
     """The chance that a transmission is lost, or a model of losses in bursts."""

@@ -173,6 +173,12 @@ def _attach_hub(drawing: Drawing, graph: nx.Graph, wanted: str | None) -> str | 
         if wanted not in (None, HUB):
             raise InputError("this topology has a hub already; remove the key", ("network", "hub"))
         return None
+    if not wanted and (alike := [name for name in drawing.nodes if name.lower() == HUB]):
+        raise InputError(
+            f"found a node {alike[0]!r} and none called {HUB!r}; rename it, or say where the hub "
+            "is with network.hub",
+            ("network", "topology"),
+        )
     host = wanted or _most_central(graph, drawing.notes)
     _require_known([host], drawing.nodes, ("network", "hub"))
     drawing.joints.append(Joint(host, HUB, "free"))

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from netsim.errors import InputError
 from netsim.radio.pathloss import PathLoss, UrbanMicro
 from netsim.settings import Count, NodeName, Number, Settings, Share, Whole, kinds
-from netsim.units import Decibels, Hertz, Meters, MetersPerSecond, Seconds, Watts, quantity
+from netsim.units import Decibels, Hertz, Meters, MetersPerSecond, Seconds, Watts, likely, quantity
 from netsim.usercode import UserCode, is_code
 
 Power = Annotated[Watts, Field(gt=0)]
@@ -248,9 +248,9 @@ def _random_or_truth(value: Any) -> Any:
 class RadioSettings(Settings):
     """The radio of every cell, and of all device-to-device links."""
 
-    carrier: Annotated[Hertz, Field(gt=0)] = 3.5e9
+    carrier: Annotated[Hertz, likely(1e3), Field(gt=0)] = 3.5e9
     """Carrier frequency."""
-    bandwidth: Annotated[Hertz, Field(gt=0)] = 20e6
+    bandwidth: Annotated[Hertz, likely(1e3), Field(gt=0)] = 20e6
     """Width of the band. Uplink and downlink each have one, unless `tdd` is set."""
     pathloss: PathLoss = UrbanMicro()
     """The model of the mean path loss."""

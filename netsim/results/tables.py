@@ -60,7 +60,11 @@ def footnote(results: "Results") -> str:
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
     note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval." if seeds != "1" else "One seed."
     target = target_text(results)
-    return note if target == "the target" else f"Target: {target}. {note}"
+    note = note if target == "the target" else f"Target: {target}. {note}"
+    for remark, runs in results.runs.groupby("note", sort=False):
+        share = f" ({len(runs)} of {len(results.runs)} runs)" * (len(results.runs) > 1)
+        note += f" {', '.join(runs['scheme'].unique())}{share}: {remark}."
+    return note
 
 
 def csv(results: "Results") -> str:

@@ -15,7 +15,9 @@ from netsim.scenario.tree import Tree, dotted, split_key
 from netsim.scenario.validate import TOP_KEYS, located
 from netsim.settings import Count, Settings
 from netsim.units import magnitude, typed_unit
+from netsim.usercode import is_code
 
+_TOPOLOGY = ("network", "topology")
 MAX_POINTS = 100_000
 
 
@@ -161,7 +163,12 @@ def settings_at(point: Iterable[Choice]) -> list[Assignment]:
 def assign(tree: Tree, changes: Iterable[Assignment]) -> Tree:
     """`tree` with the changes made: whole blocks first, so that keys inside them survive."""
     for key, value in sorted(changes, key=lambda change: len(change[0])):
+        # Another shape is meant for the same nodes, not for the default number of them.
+        is_shape = key == _TOPOLOGY and isinstance(value.value, str) and not is_code(value.value)
+        nodes = tree.get(*key, "nodes") if is_shape else None
         tree = tree.put(key, value)
+        if nodes:
+            tree = tree.put((*key, "nodes"), nodes)
     return tree
 
 

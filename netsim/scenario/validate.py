@@ -28,7 +28,7 @@ def refuse_unknown_keys(tree: Tree) -> None:
 def validate(tree: Tree) -> Scenario:
     """The settings of one sweep point."""
     refuse_unknown_keys(tree)
-    context = {"folder": tree.folder, "folder_of": partial(_folder_of, tree)}
+    context = {"folder": tree.folder, "folder_of": partial(_folder_of, tree), "typed": True}
     try:
         return Scenario.model_validate(tree.plain(), context=context)
     except ValidationError as error:

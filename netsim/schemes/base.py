@@ -15,7 +15,7 @@ from netsim.learning.codecs import AnyCodec, Codec, Float32, StatelessCodec
 from netsim.learning.data import Data, DataSettings
 from netsim.learning.settings import ModelSettings, TrainSettings
 from netsim.settings import Count, NodeName, Settings
-from netsim.usercode import Extensible
+from netsim.usercode import Code, Extensible
 
 if TYPE_CHECKING:
     from netsim.network.topology import Topology
@@ -71,6 +71,12 @@ class Scheme(Extensible):
                 ("kind",),
             )
         return data
+
+    @property
+    def may_not_fit(self) -> bool:
+        """Whether only building the model can show that these settings work."""
+        own_code = isinstance(self.kind, Code) or isinstance(self.model.kind, Code)
+        return own_code or self.model.decoder == "none"
 
     def check_stop(self) -> None:
         """Refuse to be stopped early, if what the scheme is rests on its last rounds."""

@@ -65,18 +65,26 @@ class RepDl(Dsgd):
     def shared(self, net: learning.Net) -> learning.Part:
         return learning.body_and_head(net)[0]
 
+    def check_net(self, net: learning.Net) -> None:
+        self.shared(net)
+
 
 class BnDsgd(Dsgd):
     """D-SGD with the batch-norm layers kept local, after Li et al. (FedBN, 2021)."""
 
     kind: str = "bn-dsgd"
 
+    @property
+    def may_not_fit(self) -> bool:
+        return super().may_not_fit or not self.model.filled().batch_norm
+
     def shared(self, net: learning.Net) -> learning.Part:
-        shared = net.part(lambda entry: not entry.is_batch_norm)
-        if shared.size == net.whole.size:
+        return net.part(lambda entry: not entry.is_batch_norm)
+
+    def check_net(self, net: learning.Net) -> None:
+        if self.shared(net).size == net.whole.size:
             raise InputError(
                 "bn-dsgd keeps the batch-norm layers local, and the model has none; "
                 "set batch_norm: true",
                 ("model",),
             )
-        return shared

@@ -31,6 +31,9 @@ class Gatta(Gossip):
     def body_codec(self) -> Codec:
         return self.codec
 
+    def check_net(self, net: learning.Net) -> None:
+        learning.body_and_head(net)
+
     def keeps(self, alpha: dict[str, float], degree: int, round: int) -> list[str]:
         """The neighbours whose heads a node still wants, given their attention weights."""
         return list(alpha)

@@ -158,11 +158,15 @@ class Gossip(LocalWork):
         values, _ = spectrum(self.mixing, topology.data_nodes, tuple(self.edges(topology)))
         return {"spectral_gap": float(1 - max(values[-2], -values[0]))}
 
+    def check_net(self, net: learning.Net) -> None:
+        """Refuse a model that lacks the layers which this scheme treats apart."""
+
     @abstractmethod
     async def agent(self, peer: Peer) -> None: ...
 
     def team(self, problem: learning.Problem) -> Team:
         net, rows = problem.whole_net(), mixing_rows(self.mixing, problem.nodes, problem.edges)
+        self.check_net(net)
 
         async def agent(node: Node) -> None:
             await self.agent(Peer(self, problem, node, net, rows[node.name]))

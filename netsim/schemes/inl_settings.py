@@ -102,6 +102,10 @@ class InlSettings(Scheme):
             raise InputError("per-view decoders need a star; use `hops`", ("loss",))
         return []
 
+    @property
+    def may_not_fit(self) -> bool:
+        return super().may_not_fit or bool(self.encoders) or self._law == "gumbel"
+
     def check_losses(self, why: str, datagrams: bool) -> None:
         super().check_losses(why, datagrams)
         if datagrams and (self.budget or self._budgets() or self._law == "gumbel"):

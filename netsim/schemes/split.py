@@ -23,6 +23,10 @@ class Split(Scheme):
     u_shaped: bool = False
     """Whether the client also runs the last layer and the loss, so that labels stay home."""
 
+    @property
+    def may_not_fit(self) -> bool:
+        return super().may_not_fit or self.cut is not None or self.u_shaped
+
     def split(self, problem: learning.Problem) -> learning.SplitModel:
         coders = {"front": self.codec.coder(), "middle": self.down.coder()}
         return learning.SplitModel(problem, self.cut, self.u_shaped, coders)

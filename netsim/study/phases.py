@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -38,6 +38,7 @@ class Phases:
     folder: Path
     report: Report
     threads: int
+    remarks: list[str] = field(default_factory=list)
 
     def record(self) -> None:
         if isinstance(self.trial.scheme.kind, Code):
@@ -54,7 +55,9 @@ class Phases:
             writer.write_rows("metrics", [row | {"scheme": trial.scheme.name} for row in rows])
             if trial.scenario.inference and trial.scheme.learns and not summary["diverged"]:
                 summary |= self._infer((recording or self.folder) / WEIGHTS, writer)
-        return _row_of_runs(trial, rows, **summary)
+        if rows[-1]["progress"] == 0:
+            self.remarks.append("it ended before its first scoring")
+        return _row_of_runs(trial, rows, note="; ".join(self.remarks) or None, **summary)
 
     @contextmanager
     def _training(self, writer: TraceWriter) -> Iterator[tuple[Team, Observer]]:
@@ -93,8 +96,9 @@ class Phases:
                 *self._wire_up(writer), observer, writer, trial.events("training"), blind
             )
             world.run(team, trial.scenario.stop.time or math.inf)
+        self.remarks.extend(world.remarks())
         rows = world.ledger.metrics(observer.scores or [{"progress": 1.0}])
-        return rows, {"diverged": observer.diverged, **world.remarks()}
+        return rows, {"diverged": observer.diverged, "missed_updates": world.missed_updates}
 
     def _replay(self, folder: Path, writer: TraceWriter) -> tuple[list[Row], Row]:
         from netsim.agents.replay import replay
@@ -131,6 +135,7 @@ class Phases:
             observer = Observer(None, Plan(), own, map, self.report)
             world = Coupled(*self._wire_up(own, False), observer, own, trial.events("inference"))
             world.run(service.team())
+        self.remarks.extend(f"in inference, {remark}" for remark in world.remarks())
         writer.write("queries", queries := service.queries())
         return summarize(queries, world.ledger.metrics([{"progress": 1.0}])[0])
 

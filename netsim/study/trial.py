@@ -16,6 +16,7 @@ from netsim.agents.observer import Plan
 from netsim.agents.settings import Event, Phase, Stop
 from netsim.errors import InputError, Key
 from netsim.learning.data import Data, prepare
+from netsim.learning.settings import TrainSettings
 from netsim.network.topology import Topology, lay_out
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme
@@ -34,6 +35,7 @@ _LEARNING_CODE = ("learning", "schemes", "agents", "radio/pathloss.py", "streams
 _TIMING_CODE = ("network", "radio", "kernel", "trace", "study/trial.py", "study/phases.py")
 _topologies: dict[str, Topology] = {}
 _TOPOLOGIES_KEPT = 8
+_fitting: set[str] = set()
 
 
 @cache
@@ -175,16 +177,18 @@ class Trial:
             return self.scheme.adapt(data, settings, len(data.train_shares))
 
     def check(self, data: bool = True) -> list[str]:
-        """Raise what can be known to be wrong without torch, and give the notes to disclose."""
+        """Raise what can be known to be wrong before training, and give the notes to disclose."""
         scenario, topology = self.scenario, self.topology
         held = self._data() if data and self.scheme.learns else None
         if held and scenario.target:
             with _under("target"):
                 scenario.target.check(classifies=held.classes is not None)
-        _ = self._edges, self.events("training"), self.events("inference")
+        _, events = self._edges, [*self.events("training"), *self.events("inference")]
         if scenario.inference:
             self.query_times_s()
         with self.within_scheme():
+            if held:
+                self._check_model(held)
             if self.why_lossy:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
             if scenario.stop != Stop():
@@ -195,7 +199,25 @@ class Trial:
                 "with no data.views, each of INL's nodes observes a part of a query, while in the "
                 "other schemes one node observes all of it"
             )
+        if topology.hub_host in {event.node for event in events} - {None}:
+            notes.append(
+                f"the hub is attached at node {topology.hub_host}, and is cut off while that is "
+                "down; network.hub moves it"
+            )
         return [*topology.notes, *(held.notes if held else ()), *notes]
+
+    def _check_model(self, data: Data) -> None:
+        """Only settings that may not fit the model make this wait for torch."""
+        scheme, shapes = self.scheme, [view.shape[1:] for view in data.train.views]
+        if not getattr(scheme, "encoders", None):
+            scheme.model.check_views(shapes)
+        built = scheme.model_copy(update={"name": None, "train": TrainSettings()})
+        if (
+            scheme.may_not_fit
+            and (key := fingerprint(built, shapes, data.classes, self._edges)) not in _fitting
+        ):
+            self.team()
+            _fitting.add(key)
 
     def team(self) -> Team:
         """The agents, and with them the data and the untrained models."""

@@ -3,9 +3,9 @@ data:
   source: fashion-mnist
   limit: {train: 2400, test: 3200}
   downsample: 2
-  partition: {kind: features, rotation_deg: 90}
+  partition: {kind: features, rotation_deg: 45}
 model: {kind: mlp, hidden: [64], latent: 64, activation: elu}
-train: {optimizer: sgd, batch_size: 32, rounds: 60}
+train: {optimizer: sgd, batch_size: 32, rounds: 80}
 scoring: {every_rounds: 4}
 target: {metric: local_accuracy, value: 0.65}
 network:
@@ -19,7 +19,7 @@ schemes:
   - fl
   - local
 tune:
-  train.lr: [0.1, 0.3, 1]
+  train.lr: [0.05, 0.1, 0.2]    # at 0.3, RepDL and D2 diverge in some seeds
 sweep:
   data.partition.rotation_deg: [15, 45, 180]
   seed: [0, 1, 2]

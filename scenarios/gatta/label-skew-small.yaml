@@ -8,6 +8,6 @@ target: {value: 0.55}
 network:
   topology: {nodes: 16}
 tune:
-  train.lr: [1e-3, 3e-3, 1e-2]
+  train.lr: [3e-4, 1e-3, 3e-3, 1e-2]
 sweep:
   seed: [0, 1, 2]

@@ -283,7 +283,7 @@ def test_a_run_ends_at_its_last_scoring_when_the_batteries_are_empty():
     outcome = run("local", devices=devices, train={"rounds": 50})
     round_j = outcome.metrics.energy_j[1] / 3
     assert outcome.row["rounds"] == 0.5 // round_j
-    assert "3 batteries empty" in outcome.row["error"]
+    assert outcome.row["note"] == "empty batteries ended it early"
 
 
 def test_erasure_follows_the_size_that_was_sent():

@@ -70,8 +70,8 @@ def test_splitfed_learns_what_fedavg_learns(u_shaped):
 
 
 def test_a_cut_that_leaves_the_hub_nothing_is_refused():
-    with pytest.raises(InputError, match=r"schemes.0.cut: .* has 4 blocks"):
-        run({"kind": "sl", "cut": 4})
+    with pytest.raises(InputError, match=r"schemes.0.cut: .* 9 of the model's 4 blocks"):
+        run({"kind": "sl", "cut": 9})
 
 
 def test_a_layer_that_a_users_model_uses_twice_is_kept_twice():

@@ -144,9 +144,10 @@ def test_another_scenario_waits_its_turn(tmp_path):
 def test_a_script_with_no_main_guard_runs_its_own_code_on_two_workers(tmp_path):
     write(tmp_path, LEARNING)
     write(tmp_path, OWN_CODE, "own.py")
+    first = write(tmp_path, OWN_CODE + '\nnetsim.run(OWN, "out", workers=2)', "first.py")
+    subprocess.check_call([sys.executable, first], cwd=tmp_path)
     script = """
 import sys
-netsim.run(OWN, "out", workers=2)
 faster = {"network.link.capacity": "3 Mbps", "code": "objects"}
 faster |= {"schemes": [{"kind": "fl", "codec": Doubles}]}
 assert list(netsim.run(OWN, "out", workers=1, set=faster).runs.status) == ["ok"]

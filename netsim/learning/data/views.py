@@ -151,7 +151,8 @@ class Columns(Settings):
             ]
         found: dict[str, list[int]] = {}
         for column, name in enumerate(names):
-            group = name if self.groups == "each" else re.split(r"[\W\d_]", name)[0]
+            prefix = re.split(r"[\W_]" if re.search(r"[\W_]", name) else r"\d", name)[0]
+            group = name if self.groups == "each" else prefix
             found.setdefault(group, []).append(column)
         return list(found.values())
 

@@ -21,9 +21,11 @@ Shape = tuple[int, ...]
 def output_shape(module: nn.Module, shape: Shape) -> Shape:
     """What `module` makes of one sample of `shape`. Its state stays as it is."""
     with torch.no_grad():
-        found = tuple(module.eval()(torch.zeros(2, *shape)).shape[1:])
+        output = module.eval()(torch.zeros(2, *shape))
     module.train()
-    return found
+    if not isinstance(output, torch.Tensor):
+        raise InputError(f"the model returns a {type(output).__name__}, expected one tensor")
+    return tuple(output.shape[1:])
 
 
 def _stage(model: ModelSettings, index: int, inputs: int, outputs: int) -> list[nn.Module]:
@@ -48,11 +50,6 @@ def _stage(model: ModelSettings, index: int, inputs: int, outputs: int) -> list[
 def _convolutions(model: ModelSettings, shape: Shape) -> list[nn.Module]:
     if not model.channels:
         return []
-    if len(shape) != 3:
-        raise InputError(
-            f"{model.kind} needs images, but a view has the shape {shape}; use kind: mlp",
-            ("model", "kind"),
-        )
     pairs = enumerate(pairwise((shape[0], *model.channels)))
     stages = [_stage(model, index, inputs, outputs) for index, (inputs, outputs) in pairs]
     if model.kind == "resnet18":
@@ -60,24 +57,46 @@ def _convolutions(model: ModelSettings, shape: Shape) -> list[nn.Module]:
     return [nn.Sequential(ChannelsLast(), *stage) for stage in stages]
 
 
-def _users_blocks(code: Code, model: ModelSettings, shape: Shape, outputs: int) -> list[nn.Module]:
+def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) -> list[nn.Module]:
+    """Its layers, if it is a plain sequence of them; or else the module alone."""
     make = code.load()
-    offered = {"shape": shape, "inputs": math.prod(shape), "latent": model.latent}
-    offered["outputs"] = outputs if model.decoder == "none" else model.latent
     if isinstance(make, nn.Module):
         raise InputError(
             "found a module, expected its class or a function that makes one: "
-            "every view and seed needs a fresh module",
-            ("model", "kind"),
+            "every view and seed needs a fresh module"
         )
-    wanted = inspect.signature(make).parameters
-    module = make(**{name: value for name, value in offered.items() if name in wanted})
-    if not isinstance(module, nn.Module):
-        raise TypeError(f"it gave a {type(module).__name__}, not a torch.nn.Module")
+    offered = {"shape": shape, "inputs": math.prod(shape), "latent": model.latent}
+    offered["outputs"] = outputs if model.decoder == "none" else model.latent
+    signature = inspect.signature(make)
+    given = {name: value for name, value in offered.items() if name in signature.parameters}
+    try:
+        signature.bind(**given)
+    except TypeError as error:
+        raise InputError(f"{code}: {error}; netsim can pass {', '.join(offered)}") from None
+    if model.latent != ModelSettings().latent and not given.keys() & {"latent", "outputs"}:
+        raise InputError(f"{code} takes neither `latent` nor `outputs`, so model.latent is unused")
+    if not isinstance(module := make(**given), nn.Module):
+        raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
     # A module that asks for `inputs` and not `shape` means to take its view as a flat vector.
-    flatten = [nn.Flatten()] if "inputs" in wanted and "shape" not in wanted else []
-    first, *rest = list(module) if type(module) is nn.Sequential else [module]
-    return [nn.Sequential(*flatten, first), *rest]
+    flatten = [nn.Flatten()] if "inputs" in given and "shape" not in given else []
+    in_sequence = (
+        isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward
+    )
+    return [*flatten, *(module if in_sequence else [module])]  # type: ignore[misc]
+
+
+def _in_blocks(layers: Sequence[nn.Module]) -> list[nn.Module]:
+    """A block begins at each layer that has a matrix or kernel of weights."""
+    blocks: list[nn.Sequential] = [nn.Sequential()]
+
+    def has_weights(layer: nn.Module) -> bool:
+        return any(parameter.dim() > 1 for parameter in layer.parameters())
+
+    for layer in layers:
+        if has_weights(layer) and has_weights(blocks[-1]):
+            blocks.append(nn.Sequential())
+        blocks[-1].append(layer)
+    return list(blocks)
 
 
 def _encoder_blocks(
@@ -85,7 +104,7 @@ def _encoder_blocks(
 ) -> list[nn.Module]:
     ends_in_dense = isinstance(model.kind, str) and model.kind not in ("linear", "resnet18")
     if isinstance(model.kind, Code):
-        blocks = _users_blocks(model.kind, model, shape, outputs)
+        blocks = _in_blocks(_users_module(model.kind, model, shape, outputs))
     else:
         blocks = _convolutions(model, shape)
     features = math.prod(output_shape(nn.Sequential(*blocks), shape))
@@ -117,11 +136,13 @@ def encoder(
     try:
         with randomness.seeded(derive(seed, "encoder", view)):
             return nn.Sequential(*_encoder_blocks(model.filled(), shape, outputs, bare_width))
-    except InputError:
-        raise
+    except InputError as error:
+        raise InputError(error.message, ("model", "kind")) from None
     except Exception as error:
         raise InputError(
-            f"{model.kind} fails on a view of shape {shape}: {error}", ("model", "kind")
+            f"{model.kind} fails on a view of shape {shape}: {error}. With no data.views, INL "
+            "gives each node a strip of the sample",
+            ("model", "kind"),
         ) from error
 
 

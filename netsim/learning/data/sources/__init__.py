@@ -26,6 +26,8 @@ _SYNTHETIC = ("gaussian", "localization")
 def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     if is_code(value):
         return read_code(value, info)
+    if hasattr(value, "to_parquet"):
+        raise ValueError("found a data frame; save it with to_parquet(), and give that file's path")
     if isinstance(value, str) and (name := value.lower().replace("_", "-")) in named.NAMES:
         return name
     if isinstance(value, Mapping | Synthetic) or value in _SYNTHETIC:

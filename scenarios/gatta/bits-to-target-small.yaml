@@ -1,0 +1,12 @@
+# Bits and time to a target for the small label-skew study, over device-to-device radio.
+extends: label-skew-small.yaml
+network:
+  link: null
+  radio: {bandwidth: 20 MHz, pathloss: indoor}
+schemes: [gatta, ce-gatta, thin-gatta, dsgd]
+sweep:
+  data.partition.per_node: null
+  classes:
+    three: {data.partition.per_node: 3, target.value: 0.65}
+    four: {data.partition.per_node: 4, target.value: 0.55}
+    five: {data.partition.per_node: 5, target.value: 0.5}

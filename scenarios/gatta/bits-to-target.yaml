@@ -1,0 +1,12 @@
+# The GATTA paper's bits to a target at its size, with the time that they take over the air.
+extends: label-skew.yaml
+network:
+  link: null
+  radio: {bandwidth: 100 MHz, pathloss: indoor}
+schemes: [gatta, ce-gatta, thin-gatta, dsgd]
+sweep:
+  data.partition.per_node: null
+  classes:
+    three: {data.partition.per_node: 3, target.value: 0.79}
+    four: {data.partition.per_node: 4, target.value: 0.75}
+    five: {data.partition.per_node: 5, target.value: 0.72}

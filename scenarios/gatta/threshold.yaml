@@ -1,0 +1,8 @@
+# The GATTA paper's threshold trade-off at its size: what pruning more heads costs and saves.
+extends: label-skew.yaml
+train: {lr: 1e-3}
+target: {value: 0.78}
+schemes:
+  - {kind: ce-gatta, sweep: {tau: [0, 0.25, 1, 2, 3, 4]}}
+sweep:
+  data.partition.per_node: null
