@@ -169,3 +169,20 @@ def test_settings_that_cannot_work_are_refused(settings, message):
 def test_a_preset_keeps_its_latent_width_when_its_latents_are_random():
     outcome = run({"kind": "inl", "s": 0.01}, model="gatta-mlp", train={"rounds": 1})
     assert outcome.row["inference_bits"] == 3 * 100 * 32
+
+
+def test_views_of_unequal_width_from_a_real_table(real_data):
+    data = {"source": real_data / "multiple_features.parquet", "label": "digit"}
+    data["views"] = {"kind": "columns", "groups": "prefix"}
+    outcome = run("inl", data=data, network=wired(nodes=6), train={"batch_size": 64, "rounds": 3})
+    widths = [outcome.held_by(node)["encoder.0.1.weight"].shape[1] for node in "123456"]
+    assert sorted(widths) == [6, 47, 64, 76, 216, 240]
+    assert outcome.row["accuracy"] > 0.93
+
+
+def test_one_access_point_for_each_node_from_a_real_table(real_data):
+    data = {"source": real_data / "wifi_localization.txt", "label": "room"}
+    data["columns"] = [*(f"ap{number}" for number in range(1, 8)), "room"]
+    data["views"] = {"kind": "columns", "groups": "each"}
+    outcome = run("inl", data=data, network=wired(nodes=7), train={"batch_size": 64, "rounds": 3})
+    assert outcome.row["accuracy"] > 0.93
