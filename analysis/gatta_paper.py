@@ -3,12 +3,18 @@
 python analysis/gatta_paper.py [STUDY ...]
 """
 
+import json
 import sys
 from pathlib import Path
 
+import numpy as np
+import torch
+from scipy import stats
+
 import netsim
+from netsim.learning.data import DataSettings, prepare
 from netsim.results import Results
-from netsim.results.figures.paper import COLUMN_IN, PaperFigure, styled
+from netsim.results.figures.paper import COLUMN_IN, PAGE_IN, PaperFigure, styled
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
 
@@ -18,6 +24,11 @@ def table(results: Results, *columns: str) -> None:
     print(summary[[name + suffix for name in columns for suffix in ("", "_ci")]].to_string())
 
 
+def _half_width(groups):
+    """Of the 95% t-interval of each group's mean."""
+    return groups.sem() * stats.t.ppf(0.975, groups.count() - 1)
+
+
 def curves(results: Results, name: str) -> None:
     results.plot("round").savefig(FIGURES / f"gatta-{name}.png", dpi=150)
     table(results, "local_accuracy", "payload_bits")
@@ -25,6 +36,11 @@ def curves(results: Results, name: str) -> None:
 
 def label_skew(results: Results, name: str) -> None:
     curves(results, name)
+    accuracy = results.runs.pivot(
+        index=[*results.keys, "seed"], columns="scheme", values="local_accuracy"
+    )
+    lead = accuracy.rsub(accuracy["gatta"], axis=0).groupby(level=0)
+    print("gatta's lead, seed by seed", lead.mean(), "plus or minus", _half_width(lead), sep="\n")
     attention(results.where(scheme="gatta", per_node=3, seed=0))
 
 
@@ -37,9 +53,30 @@ def attention(results: Results, node: str = "1") -> None:
     axes = figure.subplots()
     axes.plot(weights, linewidth=0.9)
     axes.axhline(0.25 / weights.shape[1], color="0.3", linestyle=":", label="tau = 1 / (4 degree)")
-    axes.set(xlabel="round", ylabel=f"weight of each of node {node}'s neighbours", ylim=(0, None))
-    axes.legend()
+    axes.set(xlabel="round", ylabel=f"node {node}'s attention weights", ylim=(0, None))
+    figure.legend_above(*axes.get_legend_handles_labels())
     figure.savefig(FIGURES / "gatta-attention.png", dpi=150)
+
+
+def architectures(results: Results, name: str) -> None:
+    curves(results, name)
+    mlps = results.where(architecture="mlp", scheme=["gatta", "dsgd"]).runs
+    mlps = mlps.assign(own=[_with_own_statistics(results.folder, run) for run in mlps["run"]])
+    print("with each node's own batch-norm statistics", mlps.groupby("scheme")["own"].mean())
+
+
+@torch.no_grad()
+def _with_own_statistics(folder: Path, run: str) -> float:
+    """Local accuracy, once each node has measured its batch-norm statistics on its own data."""
+    settings = json.loads((folder / "settings" / f"{run}.json").read_text())
+    models = netsim.load_models(folder, run).values()
+    data = prepare(DataSettings(**settings["data"]), len(models), settings["seed"])
+    accuracies = []
+    for model, train, test in zip(models, data.train_shares, data.test_shares, strict=True):
+        torch.optim.swa_utils.update_bn([torch.from_numpy(data.train.views[0][train])], model)
+        guesses = model(torch.from_numpy(data.test.views[0][test])).argmax(1).numpy()
+        accuracies.append(np.mean(guesses == data.test.labels[test]))
+    return float(np.mean(accuracies))
 
 
 def topology(results: Results, name: str) -> None:
@@ -50,20 +87,35 @@ def topology(results: Results, name: str) -> None:
 def bits_to_target(results: Results, name: str) -> None:
     results.plot("bits").savefig(FIGURES / f"gatta-{name}.png", dpi=150)
     table(results, "bits_to_target", "time_to_target_s", "time_s")
+    print("at 45%, which D-SGD reaches too")
+    table(results.with_target(0.45), "bits_to_target", "time_to_target_s")
 
 
+@styled()
 def threshold(results: Results, name: str) -> None:
-    results.plot("tau", "local_accuracy").savefig(FIGURES / f"gatta-{name}.png", dpi=150)
-    table(results, "local_accuracy", "payload_bits", "bits_to_target")
+    """Each threshold against none, seed by seed."""
+    runs = results.runs.set_index(["tau", "seed"])
+    accuracy, bits = runs["local_accuracy"], runs["payload_bits"]
     last = results.attention.query("round == round.max()")
-    print("share of heads pruned by", last.groupby("tau")["pruned"].mean())
+    changes = {
+        "heads pruned (%)": last.groupby(["tau", "seed"])["pruned"].mean(),
+        "bits saved (%)": 1 - bits / bits[0.0],
+        "local accuracy gained (points)": accuracy - accuracy[0.0],
+    }
+    figure = PaperFigure(PAGE_IN, 2.1)
+    for axes, (label, change) in zip(figure.subplots(1, 3), changes.items(), strict=True):
+        by_tau = (100 * change).groupby("tau")
+        axes.errorbar(by_tau.mean().index, by_tau.mean(), _half_width(by_tau), marker="o")
+        axes.set(xlabel="tau, in units of 1 / degree", ylabel=label)
+        print(label, by_tau.mean().round(2).to_dict())
+    figure.savefig(FIGURES / f"gatta-{name}.png", dpi=150)
 
 
 STUDIES = {
     "label-skew": label_skew,
     "feature-skew": curves,
     "topology": topology,
-    "architectures": curves,
+    "architectures": architectures,
     "bits-to-target": bits_to_target,
     "threshold": threshold,
 }

@@ -6,7 +6,7 @@ target: {value: 0.6}
 network:
   topology: {nodes: 16}
 tune:
-  train.lr: [1e-3, 3e-3, 1e-2]
+  train.lr: [3e-4, 1e-3, 3e-3, 1e-2]
 sweep:
   architecture:
     resnet18:
