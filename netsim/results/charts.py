@@ -24,8 +24,9 @@ from netsim.results.summary import entries, outcomes, standings
 if TYPE_CHECKING:
     from netsim.results.results import Results
 
-# Okabe and Ito's palette, then two of Paul Tol's: colour-blind readers can tell them apart.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#999933"]
+# Okabe and Ito's palette, then four of Paul Tol's: colour-blind readers can tell them apart.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+_COLOURS += ["#332288", "#999933", "#882255", "#44AA99"]
 _MOST_POINTS = 200
 
 
