@@ -85,7 +85,6 @@ def tracking(x, gradients, rounds):
         ({"kind": "d2"}, d2),
         ({"kind": "gt-dsgd"}, tracking),
     ],
-    ids=str,
 )
 def test_the_rule_equals_its_twin(scheme, twin):
     final, start, gradients, _ = least_squares(scheme, 6)
