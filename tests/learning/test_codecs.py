@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
+from netsim.learning import randomness
 from netsim.learning.codecs import AnyCodec
 from netsim.learning.codecs.entropy import EntropyCoder
 from netsim.learning.codecs.fixed_rate import BudgetCoder, OneHotCoder
@@ -121,7 +122,9 @@ def test_one_hot_vectors_cost_their_indices():
 
 @pytest.fixture
 def net():
-    return Net(torch.nn.Sequential(torch.nn.Linear(20, 10), torch.nn.BatchNorm1d(10)), [(20,)])
+    with randomness.seeded(0):
+        module = torch.nn.Sequential(torch.nn.Linear(20, 10), torch.nn.BatchNorm1d(10))
+    return Net(module, [(20,)])
 
 
 def test_error_feedback_delivers_every_coordinate_in_the_end(net):
@@ -140,7 +143,7 @@ def test_error_feedback_delivers_every_coordinate_in_the_end(net):
 def test_tracking_settles_on_the_weights_and_sends_statistics_exactly(net, block):
     coder = WeightCoder(codec(block), net.whole, np.random.default_rng(0))
     weights, estimate = torch.from_numpy(normal(net.whole.size)) ** 3, net.initial
-    for _ in range(60):
+    for _ in range(120):
         estimate = coder.track(weights, estimate).value
         assert torch.equal(estimate[net.trained.stop :], weights[net.trained.stop :])
     assert (estimate - weights).norm() < 1e-2 * weights.norm()

@@ -144,18 +144,21 @@ def test_another_scenario_waits_its_turn(tmp_path):
 def test_a_script_with_no_main_guard_runs_its_own_code_on_two_workers(tmp_path):
     write(tmp_path, LEARNING)
     write(tmp_path, OWN_CODE, "own.py")
-    first = write(tmp_path, OWN_CODE + '\nnetsim.run(OWN, "out", workers=2)', "first.py")
-    subprocess.check_call([sys.executable, first], cwd=tmp_path)
     script = """
-import sys
-faster = {"network.link.capacity": "3 Mbps", "code": "objects"}
-faster |= {"schemes": [{"kind": "fl", "codec": Doubles}]}
-assert list(netsim.run(OWN, "out", workers=1, set=faster).runs.status) == ["ok"]
-print("torch" in sys.modules)
-netsim.run(OWN, "out", workers=1)
+netsim.run(OWN, "out", workers=2)
 netsim.run(OWN, "serial", workers=1)
 """
     command = [sys.executable, write(tmp_path, OWN_CODE + script, "script.py")]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "False\n"
+    subprocess.check_call(command, cwd=tmp_path)
     assert_same_tables(tmp_path / "out", tmp_path / "serial")
     assert_own_code_ran(tmp_path / "out")
+
+    script = """
+import sys
+faster = {"network.link.capacity": "3 Mbps", "code": "file"}
+faster |= {"schemes": [{"kind": "fl", "codec": "own.py:Doubles"}]}
+assert list(netsim.run(OWN, "out", workers=1, set=faster).runs.status) == ["ok"]
+print("torch" in sys.modules)
+"""
+    command = [sys.executable, write(tmp_path, OWN_CODE + script, "replay.py")]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True) == "False\n"
