@@ -213,6 +213,8 @@ def _show(renderable: Any) -> None:
 
 def main() -> None:
     """Exit status: 0 done, 1 a run failed, 2 bad input."""
+    # A terminal that lacks "±" must not lose the table of a finished run.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="netsim")
     except InputError as error:
