@@ -1,13 +1,13 @@
 """A graph as a topology's settings describe it, before it has a hub, capacities or a channel."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
 from pydantic import Field
 
-from netsim.errors import Key
+from netsim.errors import InputError, Key, suggest
 from netsim.network.link import Link
 from netsim.settings import Count
 from netsim.units import Meters
@@ -71,3 +71,14 @@ def some(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def require_nodes(
+    names: Iterable[str], known: Collection[str], key: Key, lead: str = "there is no node"
+) -> None:
+    """Refuse the first of `names` that is not `known`."""
+    for name in names:
+        if name not in known:
+            near = suggest(name, known)
+            hint = near if len(near) < 100 else f"the nodes are {some(known)}"
+            raise InputError(f"{lead} {name!r}; {hint}", key)

@@ -7,8 +7,8 @@ from functools import cached_property
 import networkx as nx
 import numpy as np
 
-from netsim.errors import InputError, Key, suggest
-from netsim.network.drawing import HUB, Drawing, Joint, Medium, some
+from netsim.errors import InputError
+from netsim.network.drawing import HUB, Drawing, Joint, Medium, require_nodes, some
 from netsim.network.routing import Routes, find_route, prepare_routes
 from netsim.network.settings import NetworkSettings, Site
 from netsim.network.wiring import Wire, choose_media, wire_up
@@ -16,6 +16,7 @@ from netsim.radio.plan import UPLINK, RadioPlan, plan_radio
 from netsim.radio.sites import refuse_radio_keys
 
 _MOST_RANKED, _SHORTLIST = 1000, 100
+_NO_NODE = "the topology has no node"
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,7 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     nodes = (*(name for name in drawing.nodes if name != HUB), HUB)
     index = {name: at for at, name in enumerate(nodes)}
     for name in sites:
-        _require_known([name], index, ("nodes", name))
+        require_nodes([name], index, ("nodes", name), _NO_NODE)
 
     hops = nx.single_source_shortest_path_length(graph, HUB)
     joints = [_facing_hub(joint, hops) for joint in choose_media(drawing.joints, settings, sites)]
@@ -145,14 +146,6 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     return Topology(settings, nodes, data_nodes, notes, src, dst, media, wires, positions_m, radio)
 
 
-def _require_known(names: Iterable[str], nodes: Iterable[str], key: Key) -> None:
-    for name in names:
-        if name not in nodes:
-            near = suggest(name, nodes)
-            hint = near if len(near) < 100 else f"the nodes are {some(nodes)}"
-            raise InputError(f"the topology has no node {name!r}; {hint}", key)
-
-
 def _connected_graph(drawing: Drawing) -> nx.Graph:
     graph = nx.Graph()
     graph.add_nodes_from(drawing.nodes)
@@ -180,7 +173,7 @@ def _attach_hub(drawing: Drawing, graph: nx.Graph, wanted: str | None) -> str | 
             ("network", "topology"),
         )
     host = wanted or _most_central(graph, drawing.notes)
-    _require_known([host], drawing.nodes, ("network", "hub"))
+    require_nodes([host], drawing.nodes, ("network", "hub"), _NO_NODE)
     drawing.joints.append(Joint(host, HUB, "free"))
     graph.add_edge(host, HUB)
     return host
@@ -238,7 +231,7 @@ def _data_nodes(
     key = ("network", "relays" if settings.data_nodes is None else "data_nodes")
     if HUB in (settings.data_nodes or ()):
         raise InputError("the hub holds no data; name other nodes", key)
-    _require_known(set(settings.data_nodes or settings.relays) - {HUB}, others, key)
+    require_nodes(set(settings.data_nodes or settings.relays) - {HUB}, others, key, _NO_NODE)
     if settings.data_nodes is None:
         chosen = set(others) - relays - set(settings.relays)
     else:

@@ -10,7 +10,7 @@ from pydantic import model_validator
 
 from netsim import learning
 from netsim.agents import Team
-from netsim.errors import InputError, Key, suggest
+from netsim.errors import InputError
 from netsim.learning.codecs import AnyCodec, Codec, Float32, StatelessCodec
 from netsim.learning.data import Data, DataSettings
 from netsim.learning.settings import ModelSettings, TrainSettings
@@ -81,7 +81,7 @@ class Scheme(Extensible):
     def check_stop(self) -> None:
         """Refuse to be stopped early, if what the scheme is rests on its last rounds."""
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
+    def check(self, topology: Topology) -> list[str]:
         """Refuse what cannot work, and give anything that the user should know beforehand."""
         return []
 
@@ -137,8 +137,3 @@ def overlay(base: Settings, changes: Any) -> Any:
         if isinstance(changes, Mapping) and changes.get("kind", kind) != kind:
             return changes
     return given | dict(changes) if isinstance(changes, Mapping) else changes
-
-
-def require_nodes(names: Sequence[str], known: Sequence[str], key: Key, what: str = "node") -> None:
-    for name in sorted(set(names) - set(known)):
-        raise InputError(f"there is no {what} {name!r}; {suggest(name, known[:20])}", key)

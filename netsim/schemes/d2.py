@@ -11,7 +11,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from netsim.learning.data import Data
 from netsim.schemes.gossip import Gossip, Peer
 from netsim.schemes.mixing import LARGEST_SPECTRUM, Rule, spectrum
 
@@ -24,7 +23,7 @@ class D2(Gossip):
     mixing: Rule = "lazy"
     """The rule for the mixing weights. Only `lazy` meets D2's condition on every graph."""
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
+    def check(self, topology: Topology) -> list[str]:
         if self.mixing == "lazy" or len(topology.data_nodes) > LARGEST_SPECTRUM:
             return []
         values, symmetric = spectrum(self.mixing, topology.data_nodes, tuple(self.edges(topology)))

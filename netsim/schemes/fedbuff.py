@@ -15,8 +15,6 @@ from pydantic import Field
 
 from netsim import learning
 from netsim.agents import Node
-from netsim.errors import InputError
-from netsim.learning.data import Data
 from netsim.schemes.federated import Federated, Server
 from netsim.settings import Count, Number
 from netsim.streams import generator
@@ -39,10 +37,8 @@ class FedBuff(Federated):
     def why_coupled(self) -> str:
         return "it takes updates in the order in which they come"
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
-        if (self.concurrency or 0) > (nodes := len(topology.data_nodes)):
-            message = f"found {self.concurrency}, but there are only {nodes} data nodes"
-            raise InputError(message, ("concurrency",))
+    def check(self, topology: Topology) -> list[str]:
+        self.require_clients(self.concurrency, topology, "concurrency")
         if topology.hub_host in topology.data_nodes:
             return [
                 f"the hub sits at node {topology.hub_host}, whose free link lets it supply most of "

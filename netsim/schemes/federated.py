@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 
 from netsim import learning
 from netsim.agents import Node, Team
+from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.payload import VALUE_BITS, Encoded
 from netsim.learning.settings import OptimizerSettings
@@ -20,6 +21,8 @@ from netsim.settings import Number
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from netsim.network.topology import Topology
 
 
 class ServerSettings(OptimizerSettings):
@@ -89,6 +92,11 @@ class Federated(LocalWork):
     """FedProx's mu."""
     server: ServerSettings | None = None
     """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
+
+    @staticmethod
+    def require_clients(count: int | None, topology: Topology, key: str) -> None:
+        if (count or 0) > (nodes := len(topology.data_nodes)):
+            raise InputError(f"found {count}, but there are only {nodes} data nodes", (key,))
 
     def tracks(self, codec: Codec) -> bool:
         return codec is self.down

@@ -20,7 +20,6 @@ from netsim.agents import Node
 from netsim.agents.settings import Span
 from netsim.errors import InputError
 from netsim.learning.codecs import Float32
-from netsim.learning.data import Data
 from netsim.learning.payload import Encoded
 from netsim.schemes.federated import Federated, Server
 from netsim.schemes.over_the_air import OverTheAir
@@ -69,12 +68,8 @@ class Fl(Federated):
             return "it picks clients by what the network is like"
         return super().why_coupled()
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
-        if (self.clients_per_round or 0) > (nodes := len(topology.data_nodes)):
-            raise InputError(
-                f"found {self.clients_per_round}, but there are only {nodes} data nodes",
-                ("clients_per_round",),
-            )
+    def check(self, topology: Topology) -> list[str]:
+        self.require_clients(self.clients_per_round, topology, "clients_per_round")
         if self.over_the_air and not topology.shares_hub_cell(topology.data_nodes):
             raise InputError(
                 "needs every data node in a radio cell of the hub's", ("over_the_air",)

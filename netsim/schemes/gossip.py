@@ -15,7 +15,8 @@ from netsim.agents.settings import Span
 from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.payload import Encoded
-from netsim.schemes.base import Edges, LocalWork, require_nodes
+from netsim.network.drawing import require_nodes
+from netsim.schemes.base import Edges, LocalWork
 from netsim.schemes.mixing import LARGEST_SPECTRUM, Rule, mixing_rows, spectrum
 from netsim.settings import NodeName, Share
 
@@ -142,7 +143,12 @@ class Gossip(LocalWork):
             pairs = list(pairwise(nodes + nodes[:1] if self.graph == "ring" else nodes))
         else:
             pairs = list(self.graph)
-            require_nodes([name for pair in pairs for name in pair], nodes, ("graph",), "data node")
+            require_nodes(
+                [name for pair in pairs for name in pair],
+                dict.fromkeys(nodes),
+                ("graph",),
+                "there is no data node",
+            )
         place = topology.index
         found = sorted({(*sorted((place[a], place[b])),) for a, b in pairs if a != b})
         edges = [(topology.nodes[a], topology.nodes[b]) for a, b in found]

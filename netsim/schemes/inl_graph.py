@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from netsim.errors import InputError
-from netsim.schemes.base import Edges, require_nodes
+from netsim.network.drawing import require_nodes
+from netsim.schemes.base import Edges
 from netsim.settings import NodeName, Settings
 from netsim.units import Bits
 
@@ -55,7 +56,7 @@ def directed_edges(graph: Graph, topology: Topology) -> Edges:
         pairs = [pair for route in stops for pair in pairwise(route)]
     else:
         pairs = [(edge.src, edge.dst) for edge in graph]
-        require_nodes([name for pair in pairs for name in pair], topology.nodes, ("graph",))
+        require_nodes([name for pair in pairs for name in pair], topology.index, ("graph",))
     dag = nx.DiGraph(pairs)
     dag.add_nodes_from([*topology.data_nodes, hub])
     if not nx.is_directed_acyclic_graph(dag):

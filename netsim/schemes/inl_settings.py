@@ -17,7 +17,8 @@ from netsim.learning.codecs.entropy import EntropyCoder
 from netsim.learning.codecs.fixed_rate import BudgetCoder, OneHotCoder
 from netsim.learning.data import Data, DataSettings, per_node_views
 from netsim.learning.settings import ModelSettings
-from netsim.schemes.base import Edges, Scheme, overlay, require_nodes
+from netsim.network.drawing import require_nodes
+from netsim.schemes.base import Edges, Scheme, overlay
 from netsim.schemes.inl_graph import Budget, Graph, directed_edges, hops_to_hub
 from netsim.settings import Count, NodeName, Number
 
@@ -95,9 +96,14 @@ class InlSettings(Scheme):
     def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
         return per_node_views(data, settings, nodes)
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
+    def check(self, topology: Topology) -> list[str]:
         edges = self.edges(topology)
-        require_nodes(list(self.encoders), [src for src, _ in edges], ("encoders",), "sending node")
+        require_nodes(
+            list(self.encoders),
+            [src for src, _ in edges],
+            ("encoders",),
+            "there is no sending node",
+        )
         if self.loss == "per-view" and any(dst != topology.hub for _, dst in edges):
             raise InputError("per-view decoders need a star; use `hops`", ("loss",))
         return []

@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 
 from netsim.agents import Node, Team
 from netsim.errors import InputError
-from netsim.learning.data import Data
 from netsim.learning.payload import Encoded
-from netsim.schemes.base import Scheme, require_nodes
+from netsim.network.drawing import require_nodes
+from netsim.schemes.base import Scheme
 from netsim.settings import Count, NodeName, Settings
 from netsim.streams import generator
 from netsim.units import Bits, Hertz, Seconds
@@ -66,10 +66,10 @@ class Traffic(Scheme):
     def why_coupled(self) -> str:
         return "it sends at set times"
 
-    def check(self, topology: Topology, data: Data | None) -> list[str]:
+    def check(self, topology: Topology) -> list[str]:
         for index, flow in enumerate(self.messages):
-            require_nodes([flow.src], topology.nodes, ("messages", index, "from"))
-            require_nodes([flow.dst], topology.nodes, ("messages", index, "to"))
+            require_nodes([flow.src], topology.index, ("messages", index, "from"))
+            require_nodes([flow.dst], topology.index, ("messages", index, "to"))
         return []
 
     async def sender(self, numbers: list[int], seed: int, node: Node) -> None:

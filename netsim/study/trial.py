@@ -17,10 +17,10 @@ from netsim.agents.settings import Event, Phase, Stop
 from netsim.errors import InputError, Key
 from netsim.learning.data import Data, prepare
 from netsim.learning.settings import TrainSettings
+from netsim.network.drawing import require_nodes
 from netsim.network.topology import Topology, lay_out
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme
-from netsim.schemes.base import require_nodes
 from netsim.settings import fingerprint
 
 if TYPE_CHECKING:
@@ -193,7 +193,7 @@ class Trial:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
             if scenario.stop != Stop():
                 self.scheme.check_stop()
-            notes = self.scheme.check(topology, held)
+            notes = self.scheme.check(topology)
         if held and scenario.inference and len(held.test.views) > len(self._all_data().test.views):
             notes.append(
                 "with no data.views, each of INL's nodes observes a part of a query, while in the "
@@ -256,7 +256,6 @@ class Trial:
 def _require_subject(event: Event, topology: Topology) -> None:
     key: Key = ("link" if event.link else "node",)
     names = event.link or (str(event.node),)
-    if not all(name in topology.index for name in names):
-        require_nodes(names, topology.nodes, key)
+    require_nodes(names, topology.index, key)
     if event.link and len(topology.route(*event.link)) != 2:
         raise InputError(f"no link joins {' and '.join(event.link)}", key)
