@@ -1,0 +1,76 @@
+"""Where contenders run: the peers' virtual environments, and a network with only loopback."""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+BENCHMARKS = Path(__file__).parents[1]
+ROOT = BENCHMARKS.parent
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "FLWR_TELEMETRY_ENABLED": "0",
+    "FLWR_DISABLE_UPDATE_CHECK": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+"""Put before a command, runs it in a new network namespace. It never runs outside one."""
+REPORTED = ("torch", "numpy", "numba", "pfl", "flwr", "ray", "ns.py", "sionna", "sionna-no-rt")
+
+
+@cache
+def python(environment: str | None) -> Path:
+    """The interpreter of a peers' environment, which is made when its requirements change."""
+    if environment is None:
+        return Path(sys.executable)
+    requirements = BENCHMARKS / "requirements" / f"{environment}.txt"
+    folder = BENCHMARKS / ".peers" / environment
+    interpreter, installed = folder / "bin" / "python", folder / "installed.txt"
+    if not installed.exists() or installed.read_text() != requirements.read_text():
+        print(f"installing {requirements.relative_to(ROOT)}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([interpreter, "-m", "pip", "install", "-q", "-r", requirements], check=True)
+        installed.write_text(requirements.read_text())
+    return interpreter
+
+
+def variables() -> dict[str, str]:
+    """A contender's environment variables. It chooses its own threads, whatever the shell says."""
+    inherited = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    return inherited | NO_TELEMETRY | {"PYTHONPATH": str(ROOT)}
+
+
+@cache
+def namespace_obstacle() -> str | None:
+    try:
+        subprocess.run([*LOOPBACK_ONLY, "true"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        return "`unshare -rn` and `ip` cannot make a network namespace with only loopback"
+    return None
+
+
+@cache
+def versions(environment: str | None) -> dict[str, str]:
+    """The versions of the packages that decide a contender's speed."""
+    listing = _output(python(environment), "-m", "pip", "list", "--format=json")
+    return {p["name"]: p["version"] for p in json.loads(listing) if p["name"].lower() in REPORTED}
+
+
+@cache
+def machine() -> str:
+    info = Path("/proc/cpuinfo").read_text().splitlines()
+    models = [line.partition(":")[2].strip() for line in info if line.startswith("model name")]
+    return (
+        f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else platform.machine()}, "
+        f"{psutil.virtual_memory().total / 1e9:.0f} GB, Python {platform.python_version()}"
+    )
+
+
+def _output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
