@@ -1,0 +1,18 @@
+"""Times a family of features."""
+
+from benchmarks.suites.features.families import FAMILIES
+from benchmarks.suites.features.timing import command_s, run, saved, seconds, with_total
+
+
+def by_command(family: str, large: bool) -> dict[str, float]:
+    """All its features in one `netsim run`, with the default workers."""
+    return {"seconds": command_s("run", saved(FAMILIES[family](large).swept()))}
+
+
+def by_python(family: str, large: bool) -> dict[str, float]:
+    """Each feature by itself, in a process that has already loaded the libraries."""
+    timed = FAMILIES[family](large)
+    run(FAMILIES["hub-schemes"](False).scenario, "warm-up", mode="coupled")
+    run(FAMILIES["hub-schemes"](False).scenario, "warm-up")
+    features = timed.features.items()
+    return with_total({name: seconds(run, timed.scenario, name, **keys) for name, keys in features})
