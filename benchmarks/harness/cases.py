@@ -19,6 +19,8 @@ class Contender:
     """The function's keyword arguments, as JSON values."""
     settings: Sequence[Mapping[str, Any]] = ({},)
     """Alternative further arguments. Each is tried once, and the fastest is measured."""
+    once: bool = False
+    """Do not repeat it: for a peer that is slow, and too far behind to enter a ratio."""
     environment: str | None = None
     """The name of a file in `requirements/`, for a peer that does not run in netsim's own."""
     loopback_only: bool = False

@@ -44,7 +44,7 @@ def measure(case: Case, only: Sequence[str] = (), repeats: int | None = None) ->
     for _ in range(repeats or case.repeats):
         for contender in case.contenders:
             entry = entries[contender.name]
-            if entry.skipped or entry.failed:
+            if entry.skipped or entry.failed or (contender.once and entry.runs):
                 continue
             try:
                 _add_run(entry, contender, case)

@@ -1,17 +1,17 @@
 """The data, model, local epoch and scoring that the plain loops, pfl and Flower share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.optim import Optimizer
 
 from benchmarks.suites.training import data
 from benchmarks.suites.training.workload import Workload
 
 Samples = tuple[Tensor, Tensor]
-Model = Callable[[Tensor], Tensor]
 
 CLASSES = 10
 SIDE = 28
@@ -56,17 +56,21 @@ def classifier(workload: Workload, channels_last: bool = True) -> nn.Sequential:
     return model.to(workload.device, memory_format=layout)
 
 
-def optimizer(workload: Workload, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+def optimizer(workload: Workload, parameters: Iterable[Tensor]) -> Optimizer:
     if workload.optimizer == "rmsprop":
-        return torch.optim.RMSprop(parameters, workload.lr, foreach=True)
+        return torch.optim.RMSprop(parameters, workload.lr)
     kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[workload.optimizer]
     return kind(parameters, workload.lr, fused=True)
 
 
-def epoch(model: Model, optimizer: torch.optim.Optimizer, shard: Samples, batch_size: int) -> None:
-    order = torch.randperm(len(shard[1]), device=shard[1].device)
-    batches = (tensor.index_select(0, order).split(batch_size) for tensor in shard)
-    for x, y in zip(*batches, strict=True):
+def shuffled(shard: Samples) -> Samples:
+    x, y = shard
+    order = torch.randperm(len(y), device=y.device)
+    return x.index_select(0, order), y[order]
+
+
+def epoch(model: nn.Module, optimizer: Optimizer, shard: Samples, batch_size: int) -> None:
+    for x, y in zip(*(tensor.split(batch_size) for tensor in shuffled(shard)), strict=True):
         optimizer.zero_grad()
         cross_entropy(model(x), y).backward()
         optimizer.step()
