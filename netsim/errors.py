@@ -31,6 +31,11 @@ class DeadlockError(SimulationError):
     """Agents are waiting, and nothing is left that could wake them."""
 
 
+def count(number: int, noun: str) -> str:
+    """Such as "1 view" or "2,000 views"."""
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def suggest(word: object, options: Iterable[str]) -> str:
     """The end of a message about an unknown `word`: the nearest option, or else all of them."""
     options = list(options)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,7 +49,15 @@ class Settings(BaseModel):
         return value
 
 
-def kinds(*classes: type[Settings], default: str | None = None) -> BeforeValidator:
+@dataclass(frozen=True)
+class Kinds(BeforeValidator):
+    """The validator of a block that is one of `classes`, or the user's subclass of `base`."""
+
+    classes: tuple[type[Settings], ...] = ()
+    base: type[Settings] | None = None
+
+
+def kinds(*classes: type[Settings], default: str | None = None) -> Kinds:
     """A validator that picks a block's class by its `kind`; `iid` is short for `{kind: iid}`.
 
     Each class has a field `kind` whose default is its name. Use it as
@@ -69,13 +78,19 @@ def kinds(*classes: type[Settings], default: str | None = None) -> BeforeValidat
             raise InputError(f"unknown kind {kind!r}; {suggest(kind, by_kind)}", ("kind",))
         return by_kind[kind].model_validate(block, context=info.context)
 
-    return BeforeValidator(pick)
+    return Kinds(pick, classes=classes)
 
 
 def _no_truth_value(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"found {str(value).lower()}, expected a number")
     return value
+
+
+def _fits_a_column(number: int) -> int:
+    if number >= 2**63:
+        raise ValueError("is too large; expected a whole number under 2^63")
+    return number
 
 
 def _percent(value: Any) -> Any:
@@ -87,9 +102,16 @@ def _as_name(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
 
+def listed(value: Any) -> Any:
+    """A single value is short for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
+
+
+ONE_OR_MORE = BeforeValidator(listed)
 Number = Annotated[float, BeforeValidator(_percent)]
-Whole = Annotated[int, Field(ge=0), BeforeValidator(_no_truth_value)]
-Count = Annotated[int, Field(ge=1), BeforeValidator(_no_truth_value)]
+_WHOLE = BeforeValidator(_no_truth_value), AfterValidator(_fits_a_column)
+Whole = Annotated[int, Field(ge=0), *_WHOLE]
+Count = Annotated[int, Field(ge=1), *_WHOLE]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_percent)]
 NodeName = Annotated[str, Field(min_length=1), BeforeValidator(_as_name)]
 

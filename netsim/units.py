@@ -6,11 +6,14 @@ already, except for a size (bits or bytes?) and a power (watts or dBm?), which n
 
 import math
 import re
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from pydantic import BeforeValidator, Field, PlainSerializer, ValidationInfo
+from pydantic.fields import FieldInfo
 
 if TYPE_CHECKING:
     import pint
@@ -24,8 +27,8 @@ milli- = 1e-3 = m-
 centi- = 1e-2 = c-
 kilo- = 1e3 = k- = K-
 mega- = 1e6 = M-
-giga- = 1e9 = G-
-tera- = 1e12 = T-
+giga- = 1e9 = G- = g-
+tera- = 1e12 = T- = t-
 peta- = 1e15 = P-
 kibi- = 2**10 = Ki-
 mebi- = 2**20 = Mi-
@@ -34,24 +37,33 @@ second = [time] = s = sec
 minute = 60 * second = min
 hour = 3600 * second = h = hr
 day = 86400 * second
-hertz = 1 / second = Hz = hz
+hertz = 1 / second = Hz
 meter = [length] = m = metre
-bit = [information] = b = Bit
-byte = 8 * bit = B = Byte
+bit = [information] = b
+byte = 8 * bit = B
 bps = bit / second
 Bps = byte / second
-FLOP = [operation] = _ = flop
-FLOPS = FLOP / second = _ = flops
+FLOP = [operation]
+FLOPS = FLOP / second
 joule = [energy] = J
 watt = joule / second = W
 watt_hour = watt * hour = Wh
-milliwatt_level = 1e-3 watt; logbase: 10; logfactor: 10 = dBm = dbm
+milliwatt_level = 1e-3 watt; logbase: 10; logfactor: 10 = dBm
 watt_level = watt; logbase: 10; logfactor: 10 = dBW
-decibel = [gain] = dB = dBi = db
+decibel = [gain] = dB = dBi
 """
-_QUANTITY = re.compile(
-    r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\W\d]+(?: ?/ ?\w+)?)?\s*"
-)
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_QUANTITY = re.compile(rf"\s*({NUMBER})\s*([^\W\d]+(?: ?/ ?\w+)?)?\s*")
+# Letter case matters only in m and M, and in b and B.
+_SPELLINGS = "FLOPS FLOP dBm dBW dBi dB Hz bit byte sec ps /s Wh W J"
+_IN_ANY_CASE = {word.lower(): word for word in _SPELLINGS.split()}
+_WORD = re.compile("|".join(_IN_ANY_CASE), re.IGNORECASE)
+_DOUBTS = {
+    r"m(?i:b|hz|flop).*": "'m' means a thousandth; write 'M' for a million",
+    r"M(?i:s|sec|m|w)": "'M' means a million; write 'm' for a thousandth",
+    r"[KMGT]?B(PS|/S)|[gt]b(/s)?": "the case does not tell bits from bytes; write bit or byte",
+}
+_PRINTED = {"bps": "bit/s", "FLOPS": "FLOP/s"}
 _PREFIXES = {-3: "n", -2: "µ", -1: "m", 0: "", 1: "k", 2: "M", 3: "G", 4: "T", 5: "P"}
 
 
@@ -67,14 +79,19 @@ def _convert(text: str, unit: str, expected: str) -> float:
     import pint
 
     if not (match := _QUANTITY.fullmatch(text)):
-        raise ValueError(f"found {text!r}, expected {expected}")
+        hint = "; write decimals after a point, and no mark between thousands"
+        marked = re.search(r"\d[, ']\d", text)
+        raise ValueError(f"found {text!r}, expected {expected}" + hint * bool(marked))
     number, typed = float(match[1]), match[2]
     if not typed:
         return number
-    if re.match("m[bB]|mhz|mHz|mflop|mFLOP", typed):
-        raise ValueError(f"in {text!r}, 'm' means a thousandth; write 'M' for a million")
+    for pattern, doubt in _DOUBTS.items():
+        if re.fullmatch(pattern, typed):
+            raise ValueError(f"in {text!r}, {doubt}")
+    typed = _WORD.sub(lambda word: _IN_ANY_CASE[word[0].lower()], typed)
     try:
-        value = float(_registry().Quantity(number, typed).m_as(unit))
+        with warnings.catch_warnings(action="ignore"):  # a level in dBm can overflow
+            value = float(_registry().Quantity(number, typed).m_as(unit))
     except pint.PintError:
         raise ValueError(f"found {text!r}, expected {expected}") from None
     # Dropping the last bits makes "5 ms" and "0.005 s" one setting, with one hash.
@@ -86,20 +103,33 @@ class Quantity(BeforeValidator):
     """The validator of a setting that has a unit."""
 
     unit: str = ""
+    expected: str = ""
+    """What it is, such as "a time, such as 5 ms"."""
 
 
 def quantity(unit: str, expected: str) -> Quantity:
     """A validator that gives a typed quantity's magnitude in `unit`."""
 
     def read(value: Any) -> float:
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
-            raise ValueError(f"found {value!r}, expected {expected}")
-        number = _convert(value, unit, expected) if isinstance(value, str) else float(value)
+        number = _convert(str(value), unit, expected)
         if not math.isfinite(number):
             raise ValueError(f"found {value!r}, expected a finite value: {expected}")
         return number
 
-    return Quantity(read, json_schema_input_type=str | float, unit=unit)
+    return Quantity(read, unit=unit, expected=expected)
+
+
+def unit_of(field: FieldInfo) -> str | None:
+    """The SI unit of a setting, as it is printed."""
+
+    def units(annotations: Iterable[Any]) -> Iterator[str]:
+        for annotation in annotations:
+            if isinstance(annotation, Quantity):
+                yield _PRINTED.get(annotation.unit, annotation.unit)
+            typed_as = getattr(annotation, "json_schema_input_type", None)
+            yield from units([*get_args(annotation), *get_args(typed_as)])
+
+    return next(units([field.annotation, *field.metadata]), None)
 
 
 def typed_unit(value: str | float) -> str:
@@ -116,24 +146,30 @@ def magnitude(value: str | float, unit: str) -> float:
     return quantity(unit, expected).func(value)  # type: ignore[call-arg]
 
 
-def _needs_unit(value: Any) -> Any:
-    match = _QUANTITY.fullmatch(str(value))
-    if match and not match[2] and float(match[1]) != 0:
-        raise ValueError(f"found the bare number {value}; add its unit")
-    return value
+@dataclass(frozen=True)
+class Bare(BeforeValidator):
+    """The validator that lets a number go without its unit only if it is 0, or in a range."""
+
+    low: float = math.inf
+    high: float = math.inf
 
 
-def likely(low: float, high: float = math.inf) -> BeforeValidator:
+def likely(low: float, high: float = math.inf) -> Bare:
     """A typed bare number outside this range has more likely lost its unit than it is in SI."""
 
     def check(value: Any, info: ValidationInfo) -> Any:
-        typed = info.context and info.context.get("typed")
-        doubtful = typed and type(value) in (int, float) and value > 0 and not low <= value < high
-        return _needs_unit(value) if doubtful else value
+        # Settings that netsim wrote itself hold SI numbers of any size.
+        typed = low == math.inf or (info.context and info.context.get("typed"))
+        match = _QUANTITY.fullmatch(str(value))
+        bare = float(match[1]) if match and not match[2] else 0
+        if typed and bare and not low <= bare < high:
+            raise ValueError(f"found the bare number {value}; add its unit")
+        return value
 
-    return BeforeValidator(check)
+    return Bare(check, low=low, high=high)
 
 
+_NEEDS_UNIT = likely(math.inf)
 Seconds = Annotated[float, quantity("s", "a time, such as 5 ms"), Field(ge=0)]
 Delay = Annotated[Seconds, likely(0, 1)]
 Hertz = Annotated[float, quantity("Hz", "a frequency, such as 20 MHz"), Field(ge=0)]
@@ -142,7 +178,7 @@ MetersPerSecond = Annotated[float, quantity("m/s", "a speed, such as 3 km/h"), F
 Bits = Annotated[
     float,
     quantity("bit", "a size, such as 1500 B"),
-    BeforeValidator(_needs_unit),
+    _NEEDS_UNIT,
     PlainSerializer(lambda bits: f"{bits:.15g} bit", when_used="json"),
     Field(ge=0),
 ]
@@ -155,7 +191,7 @@ FlopsPerSecond = Annotated[
 Watts = Annotated[
     float,
     quantity("W", "a power, such as 23 dBm or 0.2 W"),
-    BeforeValidator(_needs_unit),
+    _NEEDS_UNIT,
     PlainSerializer(lambda watts: f"{watts:.15g} W", when_used="json"),
     Field(ge=0),
 ]

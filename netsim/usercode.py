@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 import cloudpickle
 from pydantic import (
-    BeforeValidator,
     PlainSerializer,
     PlainValidator,
     SerializationInfo,
@@ -21,7 +20,7 @@ from pydantic import (
 )
 
 from netsim.errors import InputError, suggest
-from netsim.settings import Settings, hashing, kinds, locate
+from netsim.settings import Kinds, Settings, hashing, kinds, locate
 
 
 @dataclass(frozen=True)
@@ -117,7 +116,7 @@ class Extensible(Settings):
         return self.kind.name if isinstance(self.kind, Code) else self.kind
 
 
-def open_kinds(base: type[Extensible], *classes: type[Extensible]) -> BeforeValidator:
+def open_kinds(base: type[Extensible], *classes: type[Extensible]) -> Kinds:
     """Like `kinds`, but the kind may also be the user's subclass of `base`."""
     built_in = kinds(*classes).func
 
@@ -135,4 +134,4 @@ def open_kinds(base: type[Extensible], *classes: type[Extensible]) -> BeforeVali
         settings = {key: setting for key, setting in block.items() if key != "kind"}
         return cls.model_validate(settings, context=info.context).model_copy(update={"kind": code})
 
-    return BeforeValidator(pick)
+    return Kinds(pick, classes=classes, base=base)

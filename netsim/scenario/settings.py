@@ -17,7 +17,7 @@ from netsim.schemes.base import overlay
 from netsim.settings import NodeName, Settings, Whole
 from netsim.usercode import is_code
 
-_INHERITED = ("model", "train", "codec")
+INHERITED = ("model", "train", "codec")
 
 
 class Seeds(Settings):
@@ -86,7 +86,7 @@ class Scenario(Settings):
             block = {"kind": scheme} if isinstance(scheme, str) or is_code(scheme) else scheme
             if not isinstance(block, Mapping):
                 return scheme
-            shared = (key for key in _INHERITED if key in info.data)
+            shared = (key for key in INHERITED if key in info.data)
             return {**block, **{key: overlay(info.data[key], block.get(key, {})) for key in shared}}
 
         return [*map(inheriting, schemes)] if isinstance(schemes, list | tuple) else schemes

@@ -1,10 +1,10 @@
 """Turns a tree into frozen settings, and errors in those settings back into places in a file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -12,11 +12,9 @@ from pydantic_core import ErrorDetails
 from netsim.errors import InputError, Key, suggest
 from netsim.scenario.settings import Scenario
 from netsim.scenario.tree import Tree
-from netsim.units import Quantity, magnitude
+from netsim.units import magnitude, unit_of
 
 TOP_KEYS = [*Scenario.model_fields, "sweep", "tune", "extends"]
-
-_SPELLINGS = {"bps": "bit/s", "FLOPS": "FLOP/s"}
 
 
 def refuse_unknown_keys(tree: Tree) -> None:
@@ -122,14 +120,5 @@ def si_unit(typed: str) -> str | None:
 def _fields(settings: type[BaseModel]) -> dict[str, tuple[str, str | None]]:
     """Each key's attribute and unit."""
     return {
-        field.alias or name: (name, next(_units([field.annotation, *field.metadata]), None))
-        for name, field in settings.model_fields.items()
+        field.alias or name: (name, unit_of(field)) for name, field in settings.model_fields.items()
     }
-
-
-def _units(annotations: Any) -> Iterator[str]:
-    for annotation in annotations:
-        if isinstance(annotation, Quantity):
-            yield _SPELLINGS.get(annotation.unit, annotation.unit)
-        typed_as = getattr(annotation, "json_schema_input_type", None)
-        yield from _units([*get_args(annotation), *get_args(typed_as)])

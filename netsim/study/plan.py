@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.scenario.points import Experiment, columns
 from netsim.scenario.sweep import Choice, describe
 from netsim.settings import fingerprint
@@ -66,10 +66,6 @@ class Work:
         parts = [count(self.trainings, "training"), count(self.replays, "replay")]
         parts += [count(self.coupled, "coupled run")] * bool(self.coupled)
         return f"{count(self.runs, 'run')}: {', '.join(parts)}, {self.cached:,} cached"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class Plan:

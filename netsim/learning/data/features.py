@@ -1,12 +1,10 @@
 """Arithmetic on arrays of samples: shrinking, standardizing, and their size in bits."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from netsim.errors import InputError, Key
-from netsim.units import readable
 
 REAL_BITS = 32
 _BLOCK_VALUES = 2**17
@@ -29,18 +27,6 @@ def is_whole(values: np.ndarray) -> bool:
 def require_images(values: np.ndarray, key: Key) -> None:
     if not is_image(values):
         raise InputError(f"needs images, but a sample is a row of {values[0].size} values", key)
-
-
-def require_memory(size_bytes: int, what: str, advice: str, key: Key) -> None:
-    """Refuse work that cannot fit in this machine's memory, where the system tells its size."""
-    if not hasattr(os, "sysconf"):
-        return
-    if size_bytes > (available := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
-        raise InputError(
-            f"{what} would take about {readable(size_bytes, 'B')} of memory, and this machine "
-            f"has {readable(available, 'B')}; {advice}",
-            key,
-        )
 
 
 def is_unusable(values: np.ndarray) -> np.ndarray:
@@ -68,10 +54,11 @@ def downsample(images: np.ndarray, factor: int) -> np.ndarray:
     return np.concatenate([shrink(part) for part in blocks(images)])
 
 
-def value_bits(values: np.ndarray) -> np.ndarray:
+def value_bits(values: np.ndarray, categories: Sequence[slice] = ()) -> np.ndarray:
     """The bits of each value of a sample: the narrowest integer that holds it, or a float32.
 
-    Each column of a table has its own width; the pixels of an image share one.
+    Each column of a table has its own width; the pixels of an image share one. A category is sent
+    as its number, which its first indicator pays for.
     """
     if is_image(values):
         low, high, whole = values.min(), values.max(), is_whole(values)
@@ -84,6 +71,9 @@ def value_bits(values: np.ndarray) -> np.ndarray:
         unsigned = (low >= 0) & (high < 2**width)
         signed = (low >= -(2 ** (width - 1))) & (high < 2 ** (width - 1))
         bits[np.broadcast_to(whole & (signed | unsigned), bits.shape)] = width
+    for span in categories:
+        bits[span] = 0
+        bits[span.start] = 8 if span.stop - span.start <= 2**8 else 16
     return bits
 
 

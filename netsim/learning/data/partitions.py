@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from netsim.errors import InputError
-from netsim.settings import Count, Number, Settings
+from netsim.settings import Count, NodeName, Number, Settings
 
 KEY = ("data", "partition")
 
@@ -144,7 +144,7 @@ class Column(Settings):
     """
 
     kind: Literal["column"] = "column"
-    column: str = "writer_id"
+    column: NodeName = "writer_id"
     """The column, or array, that says whose each sample is. It is not used as a feature."""
     per_node: Count | None = None
     """How many of its values each node draws; the rest go unused. By default, all are dealt."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.learning.data import partitions, sources, views
 from netsim.learning.data.features import downsample, moments, standardize, value_bits
 from netsim.learning.data.labels import check_classes, encode_labels
@@ -15,7 +15,8 @@ from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.skew import Features
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.learning.data.splits import draw
-from netsim.learning.data.views import View
+from netsim.learning.data.views import Noisy, View
+from netsim.memory import require_memory
 from netsim.settings import fingerprint
 from netsim.streams import generator
 
@@ -27,9 +28,13 @@ def prepare(settings: DataSettings, nodes: int, seed: int) -> Data:
     key = fingerprint(settings, nodes, seed)
     if (data := _last.get(key)) is None:
         # Letting go first means that two large sets are never in memory together.
-        _last.clear()
+        forget_data()
         data = _last[key] = _build(settings, nodes, seed)
     return data
+
+
+def forget_data() -> None:
+    _last.clear()
 
 
 def per_node_views(data: Data, settings: DataSettings, nodes: int) -> Data:
@@ -100,7 +105,7 @@ def _share_out(
         return train, test, Shares([np.arange(len(train))] * nodes, [np.arange(len(test))] * nodes)
     if nodes > len(train):
         raise InputError(
-            f"{len(train)} training samples cannot be shared among {nodes} data nodes; "
+            f"{count(len(train), 'training sample')} cannot be shared among {nodes} data nodes; "
             "use fewer nodes (network.topology) or more samples (data.limit, data.split)",
             partitions.KEY,
         )
@@ -120,14 +125,16 @@ def _make_views(
     nodes: int,
     seed: int,
 ) -> list[View]:
+    _require_room(settings, dataset.read(train[:1]), len(train) + len(test), nodes)
     held: list[View] = []
     for values in dataset.read(np.concatenate([train, test])):
         values = downsample(values, settings.downsample)
         standard = standardize(values, *moments(values[: len(train)]))
+        bits = value_bits(values, dataset.categories)
         if isinstance(settings.partition, Features):
             settings.partition.transform(standard, shares, len(held), seed)
             standard = standardize(standard, *moments(standard[: len(train)]))
-        held.append(View(standard[: len(train)], standard[len(train) :], value_bits(values)))
+        held.append(View(standard[: len(train)], standard[len(train) :], bits))
     if settings.views is not None:
         held = settings.views.make(views.join(held), dataset.names, nodes, seed)
     elif settings.layout == "views" and len(held) == 1:
@@ -137,10 +144,23 @@ def _make_views(
     return held
 
 
+def _require_room(settings: DataSettings, one: list[np.ndarray], samples: int, nodes: int) -> None:
+    """Refuse views that cannot fit, given `one` sample as the source has it."""
+    noisy = settings.views.of_nodes(nodes) if isinstance(settings.views, Noisy) else []
+    copies = 1 + int(np.count_nonzero(noisy))
+    values = sum(downsample(view, settings.downsample).size for view in one)
+    require_memory(
+        samples * max(4 * copies * values, *(view.nbytes for view in one)),
+        f"{samples:,} samples" + f" in {count(copies - 1, 'noisy view')}" * (copies > 1),
+        "use fewer samples (data.limit), smaller images (data.downsample) or fewer views",
+        views.KEY if noisy else ("data", "source"),
+    )
+
+
 def _require_one_each(held: Sequence[View], nodes: int) -> None:
     if len(held) != nodes:
         raise InputError(
-            f"there are {len(held)} views for {nodes} data nodes, and each node needs exactly "
-            "one; change the views, or the number of nodes in network.topology",
+            f"found {count(len(held), 'view')} for {count(nodes, 'data node')}, and each node "
+            "needs exactly one; change the views, or the number of nodes in network.topology",
             views.KEY,
         )

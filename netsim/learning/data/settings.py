@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from netsim.errors import InputError
 from netsim.learning.data.labels import Task
@@ -12,14 +12,14 @@ from netsim.learning.data.skew import Features
 from netsim.learning.data.sources import Source
 from netsim.learning.data.sources.named import PUBLISHED
 from netsim.learning.data.splits import Limit, Split
-from netsim.learning.data.views import Views, listed
-from netsim.settings import Count, NodeName, Settings, kinds
+from netsim.learning.data.views import Views
+from netsim.settings import ONE_OR_MORE, Count, NodeName, Settings, kinds
 
 Partition = Annotated[
     Iid | Labels | Dirichlet | Column | Features, kinds(Iid, Labels, Dirichlet, Column, Features)
 ]
-Names = Annotated[tuple[NodeName, ...], BeforeValidator(listed)]
-_TABLE_KEYS = ("label", "columns", "ignore", "missing", "decimal", "encoding")
+Names = Annotated[tuple[NodeName, ...], ONE_OR_MORE]
+_TABLE_KEYS = ("label", "columns", "ignore", "categorical", "missing", "decimal", "encoding")
 
 
 class DataSettings(Settings):
@@ -33,6 +33,8 @@ class DataSettings(Settings):
     """For a text table with no header: its columns' names, or their count to number them from 0."""
     ignore: Names = ()
     """Columns of a table that are not features: names, prefixes or patterns."""
+    categorical: Names = ()
+    """Feature columns that hold categories, as text or as codes. Each is one-hot encoded."""
     missing: Literal["refuse", "drop"] = "refuse"
     """What becomes of a table with empty cells: it is refused, or their rows are left out."""
     decimal: Literal[".", ","] | None = None

@@ -2,20 +2,19 @@
 
 import math
 import re
-import textwrap
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from itertools import cycle, islice
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from netsim.errors import InputError, Key, suggest
-from netsim.learning.data.features import REAL_BITS, is_image, require_images, require_memory
-from netsim.settings import Count, Number, Settings, kinds
+from netsim.errors import InputError, Key
+from netsim.learning.data.columns import ColumnFinder, places_of
+from netsim.learning.data.features import REAL_BITS, is_image, require_images
+from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, kinds, listed
 from netsim.streams import generator
 
 KEY = ("data", "views")
@@ -28,6 +27,7 @@ class View:
     train: np.ndarray
     test: np.ndarray
     bits: np.ndarray
+    """A category is paid for in its first indicator; the others have none, and stay with it."""
 
     def cut(self, *where: slice | np.ndarray) -> "View":
         """The part at index `where` of each sample."""
@@ -45,13 +45,15 @@ class View:
         """`count` contiguous parts: strips of an image if it has enough rows, else columns."""
         if is_image(self.train) and count <= (height := self.train.shape[2]):
             return [self.cut(slice(None), rows) for rows in _spans(height, count)]
-        if count > self.bits.size:
+        flat = self.flat()
+        starts = [*np.flatnonzero(flat.bits), flat.bits.size]
+        if count > (columns := len(starts) - 1):
             raise InputError(
-                f"a sample has {self.bits.size} features, too few to cut into {count} views; "
+                f"{count} views need a feature each, and a sample has {columns}; "
                 "use fewer nodes, or noisy views",
                 key,
             )
-        return [self.flat().cut(columns) for columns in _spans(self.bits.size, count)]
+        return [flat.cut(slice(starts[at.start], starts[at.stop])) for at in _spans(columns, count)]
 
 
 def join(views: Sequence[View]) -> View:
@@ -70,29 +72,24 @@ def _spans(length: int, count: int) -> list[slice]:
     return [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(length), count)]
 
 
-def listed(value: Any) -> Any:
-    """A single value is short for a list of one."""
-    return value if isinstance(value, list | tuple) else [value]
-
-
 class Noisy(Settings):
     """Each node sees the whole standardized sample plus its own Gaussian noise, drawn once."""
 
     kind: Literal["noisy"] = "noisy"
-    std: Annotated[
-        tuple[Annotated[Number, Field(ge=0)], ...], BeforeValidator(listed), Field(min_length=1)
-    ] = (0.4, 1, 2, 3, 4)
+    std: Annotated[tuple[Annotated[Number, Field(ge=0)], ...], ONE_OR_MORE, Field(min_length=1)] = (
+        0.4,
+        1,
+        2,
+        3,
+        4,
+    )
     """The noise's standard deviation at each node. The list repeats if there are more nodes."""
 
+    def of_nodes(self, nodes: int) -> list[float]:
+        return list(islice(cycle(self.std), nodes))
+
     def make(self, clean: View, names: Sequence[str], nodes: int, seed: int) -> list[View]:
-        stds = list(islice(cycle(self.std), nodes))
-        copies = 1 + sum(std > 0 for std in stds)
-        require_memory(
-            copies * (clean.train.nbytes + clean.test.nbytes),
-            f"{nodes} noisy views, one for each node,",
-            "use fewer nodes, fewer samples (data.limit) or smaller images (data.downsample)",
-            KEY,
-        )
+        stds = self.of_nodes(nodes)
 
         def disturb(values: np.ndarray, node: int, split: str) -> np.ndarray:
             rng = generator(seed, "data", "noise", node, split)
@@ -112,6 +109,7 @@ class Noisy(Settings):
 
 
 Groups = Literal["each", "prefix"] | int | tuple[tuple[str, ...], ...]
+_TypedGroups = Literal["each", "prefix"] | Count | list[NodeName | list[NodeName]]
 
 
 def _read_groups(value: Any) -> Groups:
@@ -131,7 +129,7 @@ class Columns(Settings):
     """Each view is a group of columns. Images are flattened first."""
 
     kind: Literal["columns"] = "columns"
-    groups: Annotated[Groups, BeforeValidator(_read_groups)] | None = None
+    groups: Annotated[Groups, BeforeValidator(_read_groups, _TypedGroups)] | None = None
     """`each` column alone; columns with the same `prefix` together; a number of contiguous
     groups; or a list of groups, each of names, prefixes or patterns such as `ap[1-3]`. Columns
     without names are numbered from 0. By default, one contiguous group for each node."""
@@ -141,47 +139,18 @@ class Columns(Settings):
         if self.groups is None or isinstance(self.groups, int):
             return clean.parts(self.groups or nodes, (*KEY, "groups"))
         names = names or [str(column) for column in range(clean.bits.size)]
-        return [clean.cut(np.array(group)) for group in self._find(names)]
+        return [clean.cut(np.array(group)) for group in self.find(names)]
 
-    def _find(self, names: Sequence[str]) -> list[list[int]]:
+    def find(self, names: Sequence[str]) -> list[list[int]]:
+        """The places in `names` of each group's columns."""
         if isinstance(self.groups, tuple):
-            return [
-                find_columns(group, names, (*KEY, "groups", index))
-                for index, group in enumerate(self.groups)
-            ]
-        found: dict[str, list[int]] = {}
-        for column, name in enumerate(names):
-            prefix = re.split(r"[\W_]" if re.search(r"[\W_]", name) else r"\d", name)[0]
-            group = name if self.groups == "each" else prefix
-            found.setdefault(group, []).append(column)
-        return list(found.values())
+            finder, groups = ColumnFinder(names), enumerate(self.groups)
+            return [finder.find(group, (*KEY, "groups", index)) for index, group in groups]
+        return list(places_of(names if self.groups == "each" else map(_prefix, names)).values())
 
 
-def match_columns(word: str, names: Sequence[str]) -> list[int]:
-    """The columns that `word` means: a name, in any letter case, or else a pattern or a prefix."""
-    if word in names:
-        return [names.index(word)]
-    word, names = word.casefold(), [name.casefold() for name in names]
-    # A prefix ends where a word or a number does, so that `ap1` never means `ap10`.
-    prefix = re.compile(re.escape(word) + (r"[\W_]" if word[-1:].isdigit() else r"[\W\d_]"))
-    return [place for place, name in enumerate(names) if name == word] or [
-        place for place, name in enumerate(names) if fnmatchcase(name, word) or prefix.match(name)
-    ]
-
-
-def find_columns(wanted: Sequence[str], names: Sequence[str], key: Key) -> list[int]:
-    """The columns that the words `wanted` mean, each once. Every word must mean some."""
-    found = []
-    for word in wanted:
-        if not (columns := match_columns(word, names)):
-            raise no_column(word, names, key)
-        found += columns
-    return list(dict.fromkeys(found))
-
-
-def no_column(word: str, names: Sequence[str], key: Key) -> InputError:
-    hint = textwrap.shorten(suggest(word, names), 200, placeholder=" ...")
-    return InputError(f"there is no column {word!r}; {hint}", key)
+def _prefix(name: str) -> str:
+    return re.split(r"[\W_]" if re.search(r"[\W_]", name) else r"\d", name)[0]
 
 
 class Patches(Settings):

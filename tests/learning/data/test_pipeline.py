@@ -147,5 +147,5 @@ def test_views_that_do_not_match_the_nodes_are_refused_where_each_needs_one():
     with pytest.raises(ValueError, match="3 views for 5 data nodes"):
         per_node_views(data, DataSettings(views=views), 5)
     assert refusal(views=views, layout="views").key == ("data", "views")
-    with pytest.raises(ValueError, match="64 features, too few to cut into 65"):
+    with pytest.raises(ValueError, match="65 views need a feature each, and a sample has 64"):
         per_node_views(make(65), DataSettings(), 65)

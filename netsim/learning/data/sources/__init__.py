@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Synthetic = Gaussian | Localization
 AnySource = str | Path | Code | Synthetic
 _SYNTHETIC = ("gaussian", "localization")
+_Name: Any = Literal[*named.NAMES, *_SYNTHETIC]
 
 
 def _read_source(value: Any, info: ValidationInfo) -> AnySource:
@@ -35,7 +36,7 @@ def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     if not isinstance(value, str | Path) or not str(value).strip():
         raise ValueError(f"found {value!r}, expected a name, a file or folder, or file.py:function")
     if not (path := locate(value, info)).exists():
-        hint = suggest(value, [*named.NAMES, *_SYNTHETIC])
+        hint = suggest(value, get_args(_Name))
         raise ValueError(
             f"there is no file or folder {path}"
             + ("" if path.suffix else f", and no built-in data set of that name; {hint}")
@@ -60,7 +61,7 @@ def _write_source(source: AnySource, info: SerializationInfo) -> Any:
 
 Source = Annotated[
     AnySource,
-    PlainValidator(_read_source, json_schema_input_type=str | Synthetic),
+    PlainValidator(_read_source, json_schema_input_type=_Name | str | Synthetic),
     PlainSerializer(_write_source, when_used="json"),
 ]
 

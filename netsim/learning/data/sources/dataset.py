@@ -19,6 +19,8 @@ class Dataset:
     """The first row of the source's own test set, if it has one."""
     names: tuple[str, ...] = ()
     """The names of the feature columns, if they have any."""
+    categories: tuple[slice, ...] = ()
+    """For each categorical column, the features that are its indicators."""
     owners: np.ndarray | None = None
     """Each sample's value in the column that the partition asks for."""
     notes: tuple[str, ...] = ()

@@ -3,7 +3,6 @@
 import csv
 import re
 import unicodedata
-from functools import reduce
 from pathlib import Path
 
 import clevercsv
@@ -13,18 +12,22 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from netsim.errors import InputError
+from netsim.learning.data.columns import ColumnFinder
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources.dataset import KEY
 from netsim.learning.data.sources.sheet import Sheet
-from netsim.learning.data.views import match_columns, no_column
 
 _DELIMITERS = [",", ";", "\t", "|", " "]
+_TOP_LINES = 60
+"""Enough to hold any title, the header and some rows."""
+_SAMPLE_CHARACTERS = 20_000
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 def read_delimited(path: Path, settings: DataSettings) -> Sheet:
     text = _read_text(path, settings.encoding)
-    dialect = clevercsv.Detector().detect(_top(text), delimiters=_DELIMITERS)
+    lines = text.split("\n", _TOP_LINES)[:-1]
+    dialect = clevercsv.Detector().detect(_sample(lines), delimiters=_DELIMITERS)
     if not (delimiter := dialect and dialect.delimiter):
         raise InputError(
             f"{path} holds no table; expected columns separated by commas, semicolons, tabs, "
@@ -35,14 +38,14 @@ def read_delimited(path: Path, settings: DataSettings) -> Sheet:
         text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
     elif delimiter != "\t":
         text = text.replace(f'{delimiter} "', f'{delimiter}"')
-    lines = _top(text).split("\n")
+    lines = text.split("\n", _TOP_LINES)[:-1]
     top = [
         [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter))] for line in lines
     ]
     if settings.columns is None:
         start, names = _find_header(top, settings, path)
     else:
-        start, names = _find_first_row(top, settings.columns, path)
+        start, names = _find_first_row(top, settings, path)
     body = text[sum(len(line) + 1 for line in lines[:start]) :]
     table, rows = _read_rows(body, delimiter, names, start + 1, path)
     # Spreadsheets that separate by commas write decimal points; others may write either mark.
@@ -67,9 +70,11 @@ def _read_text(path: Path, encoding: str) -> str:
     return text if text.endswith("\n") else text + "\n"
 
 
-def _top(text: str) -> str:
-    """The first lines, which hold any title, the header and enough rows to show the delimiter."""
-    return "".join(line + "\n" for line in text[: 2**20].split("\n", 60)[:-1])
+def _sample(lines: list[str]) -> str:
+    """What shows the delimiter: `lines`, or fewer of them if they are long, but at least three."""
+    ends = np.cumsum([len(line) for line in lines])
+    kept = np.searchsorted(ends, _SAMPLE_CHARACTERS) + 3
+    return "".join(line + "\n" for line in lines[:kept])
 
 
 def _words(row: list[str]) -> int:
@@ -92,15 +97,15 @@ def _find_header(top: list[list[str]], settings: DataSettings, path: Path) -> tu
         counted = list(filter(None, row)) == list(map(str, range(_filled(row))))
         return counted or 2 * _words(row) > _filled(row)
 
-    candidates = [
-        row for row in top if names_it(row) or (looks_like_names(row) and match_columns(label, row))
+    # A title can mention the label too, and a row of data can match it as a prefix.
+    candidates = [row for row in top if names_it(row)] or [
+        row for row in top if looks_like_names(row) and ColumnFinder(row).match(label)
     ]
     if candidates:
-        # A title can mention the label too, and a row of data can match it as a prefix.
-        header = max(candidates, key=lambda row: (names_it(row), _filled(row), _words(row)))
+        header = max(candidates, key=lambda row: (_filled(row), _words(row)))
         return top.index(header) + 1, header
     if looks_like_names(widest := max(top, key=_filled)):
-        raise no_column(label, widest, ("data", "label"))
+        raise ColumnFinder(widest).unknown(label, ("data", "label"))
     raise InputError(
         f"{path} has no header that names the label {label!r}; "
         f"list the names of its {len(widest)} columns here, or set data.label",
@@ -109,17 +114,32 @@ def _find_header(top: list[list[str]], settings: DataSettings, path: Path) -> tu
 
 
 def _find_first_row(
-    top: list[list[str]], columns: int | tuple[str, ...], path: Path
+    top: list[list[str]], settings: DataSettings, path: Path
 ) -> tuple[int, list[str]]:
-    """Where the data starts in a file with no header: below any title, which holds no number."""
-    numeric = (index for index, row in enumerate(top) if any(map(_NUMBER.fullmatch, row)))
-    start = next(numeric, 0)
-    count, width = columns if isinstance(columns, int) else len(columns), len(top[start])
-    if count > width or any(top[start][count:]):
-        raise InputError(
-            f"names {count} columns, but row {start + 1} of {path} has {width}", ("data", "columns")
-        )
-    names = list(map(str, range(count) if isinstance(columns, int) else columns))
+    """Where the data starts in a file whose columns the scenario names, and those names."""
+    columns, key = settings.columns, ("data", "columns")
+    count = columns if isinstance(columns, int) else len(columns or ())
+    given = [name.casefold() for name in columns] if isinstance(columns, tuple) else []
+
+    def is_header(row: list[str]) -> bool:
+        return bool(given and _words(row)) and set(given) <= set(map(str.casefold, row))
+
+    def is_data(row: list[str]) -> bool:
+        # A title holds no number; where the features may all be text, it does not fill a row.
+        full = bool(settings.categorical) and _filled(row) >= count
+        return not is_header(row) and (full or any(map(_NUMBER.fullmatch, row)))
+
+    start = next((index for index, row in enumerate(top) if is_data(row)), 0)
+    for number, row in enumerate(top[:start], 1):
+        if is_header(row) and [name.casefold() for name in row if name] != given:
+            raise InputError(
+                f"is for a file with no header, and row {number} of {path} is one; remove this "
+                "key, and list the columns that are not features in data.ignore",
+                key,
+            )
+    if count > (width := len(top[start])) or any(top[start][count:]):
+        raise InputError(f"names {count} columns, but row {start + 1} of {path} has {width}", key)
+    names = list(columns if isinstance(columns, tuple) else map(str, range(count)))
     return start, names + [""] * (width - count)
 
 
@@ -158,6 +178,7 @@ def _read_rows(
     rows = np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd]) + first_row
     if len(table) and str(table[places[-1]][-1]).endswith("\n") and not body.rstrip().endswith('"'):
         raise InputError(f"{path}, row {rows[-1]}: a quotation mark is never closed", KEY)
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    used = reduce(pc.or_, (pc.not_equal(column, "") for column in columns))
-    return pa.table(columns, names=names).filter(used), rows[used.to_numpy()]
+    table = pa.table([pc.utf8_trim_whitespace(column) for column in table.columns], names=names)
+    cells = pa.chunked_array([chunk for column in table.columns for chunk in column.chunks])
+    used = pc.not_equal(cells, "").to_numpy().reshape(len(names), -1).any(axis=0)
+    return table if used.all() else table.filter(used), rows[used]

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from netsim.errors import InputError
-from netsim.learning.data.features import require_memory
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources.arrays import from_arrays
 from netsim.learning.data.sources.dataset import KEY, Dataset
 from netsim.learning.data.sources.delimited import read_delimited
 from netsim.learning.data.sources.sheet import Sheet
 from netsim.learning.data.sources.tables import from_sheets
+from netsim.memory import require_memory
 
 _PARQUET = (".parquet", ".pq")
 _TABLES = (*_PARQUET, ".csv", ".tsv")
@@ -77,11 +77,11 @@ def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
     too_large = (f"reading {path}", "save a part of it", KEY)
     if path.suffix.lower() in _PARQUET:
         with _reading(path, "Parquet"), pq.ParquetFile(path) as file:
-            require_memory(24 * file.metadata.num_rows * file.metadata.num_columns, *too_large)
+            require_memory(file.metadata.num_rows * file.metadata.num_columns, *too_large)
             table = file.read()
             return Sheet(path, table, np.arange(1, len(table) + 1))
     with _reading(path, "a table"):
-        require_memory(16 * path.stat().st_size, *too_large)
+        require_memory(3 * path.stat().st_size, *too_large)
         return read_delimited(path, settings)
 
 

@@ -3,12 +3,11 @@
 from itertools import cycle, islice
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from netsim.learning.data.features import require_memory
 from netsim.learning.data.sources.dataset import KEY, Dataset
-from netsim.learning.data.views import listed
-from netsim.settings import Count, Number, Settings
+from netsim.memory import require_memory
+from netsim.settings import ONE_OR_MORE, Count, Number, Settings
 from netsim.streams import generator
 
 
@@ -19,15 +18,15 @@ class Gaussian(Settings):
     """
 
     kind: Literal["gaussian"] = "gaussian"
-    snr: Annotated[
-        tuple[Annotated[Number, Field(gt=0)], ...], BeforeValidator(listed), Field(min_length=1)
-    ] = (3,)
+    snr: Annotated[tuple[Annotated[Number, Field(gt=0)], ...], ONE_OR_MORE, Field(min_length=1)] = (
+        3,
+    )
     """Each view's signal-to-noise ratio, not in dB. The list repeats if there are more nodes."""
     samples: Count = 20_000
     """The number of samples, training and test together."""
 
     def make(self, nodes: int, seed: int) -> Dataset:
-        require_memory(20 * self.samples * nodes, "the views", "use fewer", (*KEY, "samples"))
+        require_memory(12 * self.samples * nodes, "the views", "use fewer", (*KEY, "samples"))
         target = generator(seed, "data", "target").standard_normal((self.samples, 1))
         views = [
             generator(seed, "data", "view", node).normal(target, snr**-0.5)

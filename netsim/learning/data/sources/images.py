@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from netsim.learning.data.features import require_memory
 from netsim.learning.data.sources.sheet import Sheet
 
 # Pillow hands some other formats to outside programs, which a data file must not be able to start.
@@ -34,9 +33,6 @@ def decode(sheets: Sequence[Sheet], name: str, rows: np.ndarray) -> np.ndarray:
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             fault = f"the image is damaged, or is not one of: {', '.join(_FORMATS)}"
             raise sheets[part].error(row, name, fault) from None
-        if len(images) == 1:
-            size_bytes = len(rows) * images[0].size * 5
-            require_memory(size_bytes, f"{len(rows)} images", "use fewer", ("data", "limit"))
         if (size := images[-1].shape[1:]) != (expected := images[0].shape[1:]):
             fault = f"the image has {size} pixels, and another {expected}; all must be of one size"
             raise sheets[part].error(row, name, fault)

@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from netsim.learning.data.features import require_memory
 from netsim.learning.data.sources.dataset import KEY, Dataset
+from netsim.memory import require_memory
 from netsim.radio.pathloss import PathLoss, UrbanMicro
 from netsim.settings import Count, Settings
 from netsim.streams import generator
@@ -51,7 +51,7 @@ class Localization(Settings):
     """The noise power in a reading, N."""
 
     def make(self, nodes: int, seed: int) -> Dataset:
-        size_bytes = self.samples * self.readings * (6 * nodes + 80)
+        size_bytes = self.samples * self.readings * max(5 * nodes, 64)
         require_memory(size_bytes, "the readings", "use fewer", (*KEY, "samples"))
         unit_square = generator(seed, "data", "position").random((self.samples, 2))
         position_m = (unit_square - 0.5) * self.side

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -52,10 +53,10 @@ SYSTEM_FOLDER = Path("/usr/share/datasets")
 
 def digits(owner: str | None) -> Dataset:
     """The 1,797 handwritten digits of 8 by 8 pixels that come with scikit-learn."""
-    from sklearn.datasets import load_digits
-
-    bunch = load_digits()
-    return from_arrays({"x": bunch.images.astype(np.uint8), "y": bunch.target}, "digits", owner)
+    # Importing scikit-learn takes over a second, and reading its file a hundredth of that.
+    file = distribution("scikit-learn").locate_file("sklearn/datasets/data/digits.csv.gz")
+    table = np.loadtxt(str(file), np.uint8, delimiter=",")
+    return from_arrays({"x": table[:, :-1].reshape(-1, 8, 8), "y": table[:, -1]}, "digits", owner)
 
 
 def local_folder(name: str) -> Path | None:

@@ -1,63 +1,99 @@
 """From tables to a data set: which columns are labels and which features, and which rows count."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from netsim.errors import InputError
+from netsim.learning.data.columns import ColumnFinder
+from netsim.learning.data.features import is_whole
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources import cells, images
+from netsim.learning.data.sources.categories import indicators, merge_spellings
 from netsim.learning.data.sources.dataset import KEY, Dataset
 from netsim.learning.data.sources.sheet import Sheet
-from netsim.learning.data.views import Columns, find_columns
+from netsim.learning.data.views import Columns
+from netsim.memory import require_memory
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_COUNTER = re.compile(r"(.*[\W_])?(id|idx|index|row|no|nr|#)\.?", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"(.*[\W_])?(id|idx|index|row|no|nr|#)\.?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Roles:
+    """The names of the columns that are used."""
+
+    label: list[str]
+    owner: list[str]
+    """The partition's column, if it has one."""
+    features: list[str]
+    categorical: set[str]
+    """Those of the features that hold categories."""
+
+    @property
+    def numeric(self) -> list[str]:
+        return [name for name in self.features if name not in self.categorical]
 
 
 def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -> Dataset:
     """The data set in the tables `train` and `test`, whose columns are matched by name."""
     notes: list[str] = []
     sheets = [_named_columns(sheet, notes) for sheet in train + test]
-    label, owner, features = _roles(sheets[0], settings, notes)
-    used = list(dict.fromkeys(label + owner + features))
+    roles = _roles(sheets[0], settings, notes)
+    used = list(dict.fromkeys(roles.label + roles.owner + roles.features))
     sheets = [_complete_rows(_select(sheet, used), settings, notes) for sheet in sheets]
-    sheets = [
-        replace(sheet, decimal=cells.decimal_mark(sheet, features + label)) for sheet in sheets
-    ]
+    marked = roles.numeric + roles.label
+    sheets = [replace(sheet, decimal=cells.decimal_mark(sheet, marked)) for sheet in sheets]
 
-    def numbers(name: str) -> np.ndarray:
-        return np.concatenate([cells.numbers(sheet, name) for sheet in sheets])
+    def pictures(rows: np.ndarray) -> list[np.ndarray]:
+        return [images.decode(sheets, name, rows) for name in roles.features]
 
-    def texts(name: str) -> np.ndarray:
-        return np.concatenate([cells.texts(sheet, name) for sheet in sheets])
-
-    numeric = cells.all_numbers if settings.task == "classification" else cells.mostly_numbers
-    if len(label) > 1 or settings.task == "regression" or numeric(sheets[0], label[0]):
-        labels = np.column_stack([numbers(name) for name in label])
-    else:
-        labels = _merge_spellings(texts(label[0]), notes)
-
-    pictures = [name for name in features if images.holds_images(sheets[0].table.field(name))]
-    values = None if pictures else np.stack([numbers(name) for name in features]).T
-
-    def read(rows: np.ndarray) -> list[np.ndarray]:
-        if values is None:
-            return [images.decode(sheets, name, rows) for name in pictures]
-        return [values[rows]]
-
-    return Dataset(
-        labels=labels,
-        read=read,
+    dataset = Dataset(
+        labels=_labels(sheets, roles.label, settings, notes),
+        read=pictures,
         test_from=sum(len(sheet.table) for sheet in sheets[: len(train)]) if test else None,
-        names=() if pictures else tuple(features),
-        owners=texts(owner[0]) if owner else None,
-        notes=tuple(dict.fromkeys(notes)),
+        owners=_texts(sheets, roles.owner[0]) if roles.owner else None,
     )
+    if not images.holds_images(sheets[0].table.field(roles.features[0])):
+        values, names, spans = _features(sheets, roles, notes)
+        dataset = replace(dataset, read=lambda rows: [values[rows]], names=names, categories=spans)
+    return replace(dataset, notes=tuple(dict.fromkeys(notes)))
+
+
+def _texts(sheets: list[Sheet], name: str) -> np.ndarray:
+    return np.concatenate([cells.texts(sheet, name) for sheet in sheets])
+
+
+def _labels(
+    sheets: list[Sheet], names: list[str], settings: DataSettings, notes: list[str]
+) -> np.ndarray:
+    if len(names) == 1 and settings.task != "regression":
+        share = np.mean(~np.isnan(cells.parse(sheets[0], names)))
+        # In a column that is mostly numbers, text is a slip unless the user says otherwise.
+        if share < 1 if settings.task == "classification" else share <= 0.5:
+            return merge_spellings(_texts(sheets, names[0]), names[0], notes)
+    return np.hstack([cells.numbers(sheet, names) for sheet in sheets]).T.copy()
+
+
+def _features(
+    sheets: list[Sheet], roles: _Roles, notes: list[str]
+) -> tuple[np.ndarray, tuple[str, ...], tuple[slice, ...]]:
+    """The values by row, each one's column, and where each categorical column's indicators are."""
+    size = len(roles.features) * sum(len(sheet.table) for sheet in sheets)
+    require_memory(16 * size, f"the table's {size:,} cells", "see data.ignore", KEY)
+    numeric = iter(np.hstack([cells.numbers(sheet, roles.numeric, True) for sheet in sheets]))
+    parts, names, spans = [], list[str](), []
+    for name in roles.features:
+        if name in roles.categorical:
+            parts.append(indicators(_texts(sheets, name), name, notes))
+            spans.append(slice(len(names), len(names) + len(parts[-1])))
+        else:
+            parts.append(next(numeric)[None])
+        names += [name] * len(parts[-1])
+    return np.concatenate(parts, dtype=np.float64).T, tuple(names), tuple(spans)
 
 
 def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
@@ -67,7 +103,7 @@ def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
     for place, name in enumerate(names):
         if _UNNAMED.fullmatch(name):
             alone = replace(sheet, table=sheet.table.select([place]))
-            if not cells.is_missing(alone, name).all():
+            if not cells.is_missing(alone, [name]).all():
                 notes.append(
                     f"column {place + 1} of {sheet.path.name} has no name, and is left out"
                 )
@@ -77,41 +113,40 @@ def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
     return replace(sheet, table=table)
 
 
-def _roles(
-    sheet: Sheet, settings: DataSettings, notes: list[str]
-) -> tuple[list[str], list[str], list[str]]:
-    """The names of the label columns, of the partition's column, and of the features."""
-
-    def find(wanted: Sequence[str], among: list[str], *key: str | int) -> list[str]:
-        return [among[place] for place in find_columns(wanted, among, ("data", *key))]
-
+def _roles(sheet: Sheet, settings: DataSettings, notes: list[str]) -> _Roles:
     names = sheet.table.column_names
-    label = find(settings.label_columns, names, "label")
-    owner = find(list(filter(None, [settings.owner_column])), names, "partition", "column")
+    finder = ColumnFinder(names)
+
+    def find(words: Sequence[str], *key: str | int) -> list[str]:
+        return [names[place] for place in finder.find(words, ("data", *key))]
+
+    label = find(settings.label_columns, "label")
+    owner = find(list(filter(None, [settings.owner_column])), "partition", "column")
     if len(owner) > 1:
         raise InputError(f"could be any of: {', '.join(owner)}", ("data", "partition", "column"))
-    taken = {*label, *owner, *find(settings.ignore, names, "ignore")}
-    features = [name for name in names if name not in taken]
-    if pictures := [name for name in features if images.holds_images(sheet.table.field(name))]:
-        return label, owner, pictures
+    taken = {*label, *owner, *find(settings.ignore, "ignore")}
+    categorical = set(find(settings.categorical, "categorical"))
+    free = [column for column in sheet.table.schema if column.name not in taken]
+    if pictures := [column.name for column in free if images.holds_images(column)]:
+        return _Roles(label, owner, pictures, set())
+    features = [column.name for column in free]
     if isinstance(settings.views, Columns) and isinstance(settings.views.groups, tuple):
-        groups = enumerate(settings.views.groups)
-        wanted = {
-            name for i, group in groups for name in find(group, features, "views", "groups", i)
-        }
-        return label, owner, [name for name in features if name in wanted]
-    for name in [name for name in features if _counts_rows(sheet, name)]:
-        notes.append(f"the column {name!r} only counts the rows, and is left out")
+        wanted = {place for group in settings.views.find(features) for place in group}
+        return _Roles(label, owner, [features[place] for place in sorted(wanted)], categorical)
+    for name in [name for name in features if _identifies_rows(sheet, name)]:
+        notes.append(f"the column {name!r} only numbers the rows, and is left out")
         features.remove(name)
     if not features:
         raise InputError(f"{sheet.path} has no column left to learn from", KEY)
-    return label, owner, features
+    return _Roles(label, owner, features, categorical)
 
 
-def _counts_rows(sheet: Sheet, name: str) -> bool:
-    if not (_COUNTER.fullmatch(name) and cells.all_numbers(sheet, name)):
+def _identifies_rows(sheet: Sheet, name: str) -> bool:
+    """Whether a column with a name like `id` has a whole number of its own in every row."""
+    if not _IDENTIFIER.fullmatch(name):
         return False
-    return bool((np.diff(np.sort(cells.numbers(sheet, name))) == 1).all())
+    (values,) = cells.parse(sheet, [name])
+    return is_whole(values) and len(np.unique(values)) == len(values)
 
 
 def _select(sheet: Sheet, names: list[str]) -> Sheet:
@@ -129,42 +164,26 @@ def _complete_rows(sheet: Sheet, settings: DataSettings, notes: list[str]) -> Sh
     """Refuse the first cell that has no value, or drop all such rows."""
     if not len(sheet.table):
         raise InputError(f"{sheet.path} has no rows of data", KEY)
-    incomplete = np.zeros(len(sheet.table), bool)
-    for name in sheet.table.column_names:
-        missing = cells.is_missing(sheet, name)
-        if missing.all():
-            raise sheet.error(0, name, "the whole column is empty; fill it, or see data.ignore")
-        if missing.any() and settings.missing == "refuse":
-            raise sheet.error(
-                int(missing.argmax()),
-                name,
-                f"the cell has no value ({missing.sum()} in this column have none); fill it in, "
-                "or set data.missing to drop, which leaves such rows out",
-            )
-        incomplete |= missing
+    names = sheet.table.column_names
+    missing = cells.is_missing(sheet, names)
+    if (empty := missing.all(axis=1)).any():
+        fault = "the whole column is empty; fill it, or list it in data.ignore"
+        raise sheet.error(0, names[empty.argmax()], fault)
+    if missing.any() and settings.missing == "refuse":
+        column, row = divmod(int(missing.argmax()), len(sheet.table))
+        raise sheet.error(
+            row,
+            names[column],
+            f"the cell has no value (empty cells in this column: {missing[column].sum():,}); "
+            "fill it in, or set data.missing to drop, which leaves such rows out",
+        )
+    incomplete = missing.any(axis=0)
     if incomplete.all():
         raise InputError(f"every row of {sheet.path} has an empty cell", ("data", "missing"))
     if not incomplete.any():
         return sheet
     notes.append(
-        f"{incomplete.sum()} of the {len(incomplete)} rows of {sheet.path.name} have an empty "
-        "cell, and are left out"
+        f"left out {incomplete.sum():,} of the {len(incomplete):,} rows of {sheet.path.name}, "
+        "for having an empty cell"
     )
     return replace(sheet, table=sheet.table.filter(~incomplete), rows=sheet.rows[~incomplete])
-
-
-def _merge_spellings(labels: np.ndarray, notes: list[str]) -> np.ndarray:
-    """`Kitchen` and `kitchen.` are one class; short codes, such as the letters A and a, are not."""
-    names, places = np.unique(labels, return_inverse=True)
-    spellings: dict[str, list[str]] = {}
-    merged = []
-    for name in names.tolist():
-        word = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-        merged.append(word if len(word) > 2 or word == "no" else name)
-        spellings.setdefault(merged[-1], []).append(name)
-    notes += [
-        f"the labels {' and '.join(map(repr, same))} are taken as one class"
-        for same in spellings.values()
-        if len(same) > 1
-    ]
-    return np.array(merged)[places]

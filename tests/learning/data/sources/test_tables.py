@@ -37,6 +37,9 @@ SAVED_AS = {
     "minus sign": CLEAN.replace("-", "\N{MINUS SIGN}"),
     "numpy's header": "# " + CLEAN.replace(",", " "),
     "pandas' index": pd.read_csv(io.StringIO(CLEAN)).to_csv(),
+    "identifiers with gaps": pd.read_csv(io.StringIO(CLEAN))
+    .set_axis([3, 4, 9, 20])
+    .to_csv(index_label="id"),
     "row numbers": pd.read_csv(io.StringIO(CLEAN)).to_csv(index_label="ID"),
 }
 
@@ -131,6 +134,21 @@ def test_a_faulty_table_is_refused_with_the_cause(old, new, message, saved):
 def test_a_wrong_count_of_columns_is_refused(saved):
     for columns in (["a", "label"], ["a", "b", "c", "label"]):
         assert "has 3" in refusal(source=saved(BODY), columns=columns).message
+
+
+@pytest.mark.parametrize("columns", [["level", "room"], ["depth", "level", "room"]])
+def test_columns_neither_selects_from_a_header_nor_reorders_it(columns, saved):
+    error = refusal(source=saved(CLEAN), columns=columns, label="room")
+    assert error.key == ("data", "columns") and "data.ignore" in error.message
+
+
+def test_a_table_may_be_wider_than_a_block_of_cells(saved):
+    values = np.random.default_rng(0).integers(0, 99, (25, 3000)) / 4
+    frame = pd.DataFrame(values).add_prefix("x").assign(label="a")
+    (view,), _ = load(source=saved(frame.to_csv(sep=";", decimal=",", index=False)))
+    assert np.array_equal(view, values)
+    frame.loc[7, "x2900"] = np.nan
+    assert "row 9, column 'x2900'" in refusal(source=saved(frame.to_csv(index=False))).message
 
 
 def test_columns_that_are_not_used_may_hold_anything(saved):

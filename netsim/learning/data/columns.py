@@ -1,0 +1,47 @@
+"""Finds the columns that the user means by a name, a prefix or a pattern."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+
+from netsim.errors import InputError, Key, suggest
+
+
+def places_of(names: Iterable[str]) -> dict[str, list[int]]:
+    """Where each name stands. The indicators of a categorical column all bear its name."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return places
+
+
+class ColumnFinder:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names, self._folded = names, [name.casefold() for name in names]
+        self._exact, self._any_case = places_of(names), places_of(self._folded)
+
+    def match(self, word: str) -> list[int]:
+        """The columns that `word` means: a name, in any letter case, or a pattern or a prefix."""
+        if named := self._exact.get(word) or self._any_case.get(word := word.casefold()):
+            return named
+        # A prefix ends where a word or a number does, so that `ap1` never means `ap10`.
+        prefix = re.compile(re.escape(word) + (r"[\W_]" if word[-1:].isdigit() else r"[\W\d_]"))
+        return [
+            place
+            for place, name in enumerate(self._folded)
+            if fnmatchcase(name, word) or prefix.match(name)
+        ]
+
+    def find(self, words: Iterable[str], key: Key) -> list[int]:
+        """The columns that `words` mean, each once. Every word must mean some."""
+        found = []
+        for word in words:
+            if not (places := self.match(word)):
+                raise self.unknown(word, key)
+            found += places
+        return list(dict.fromkeys(found))
+
+    def unknown(self, word: str, key: Key) -> InputError:
+        hint = textwrap.shorten(suggest(word, self._exact), 200, placeholder=" ...")
+        return InputError(f"there is no column {word!r}; {hint}", key)
