@@ -15,6 +15,7 @@ from .latents import Gumbel as Gumbel
 from .latents import Latent as Latent
 from .latents import Rounded as Rounded
 from .learner import Learner as Learner
+from .models.build import encoder as encoder
 from .net import Net as Net
 from .net import Part as Part
 from .optimizer import Optimizer as Optimizer

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
+from netsim.learning.data import forget_data
 from netsim.study.display import Display
 from netsim.study.execute import DETAILS, Execution
-from netsim.study.plan import Plan, Row, candidates, count
+from netsim.study.memory import workers_that_fit
+from netsim.study.plan import Plan, Row, candidates
 from netsim.study.runs import Run
 from netsim.study.store import Store
 from netsim.study.workers import LocalWorkers, Workers
@@ -43,6 +45,10 @@ class Session:
         """Tunes and runs what the cache lacks of `rows`. Returns the runs that failed."""
 
         def execute(runs: Sequence[Run]) -> list[Run]:
+            if isinstance(self.workers, LocalWorkers):
+                # The workers prepare the data for themselves.
+                forget_data()
+                self.workers.keep_to(workers_that_fit(run.trial for run in runs))
             execution = Execution(runs, self.store, self.display, self.cores)
             execution.complete(self.workers, meanwhile)
             return execution.failed

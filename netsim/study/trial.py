@@ -22,6 +22,7 @@ from netsim.network.topology import Topology, lay_out
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme
 from netsim.settings import fingerprint
+from netsim.study import memory
 
 if TYPE_CHECKING:
     from netsim.agents import Team
@@ -187,13 +188,14 @@ class Trial:
         if scenario.inference:
             self.query_times_s()
         with self.within_scheme():
+            notes = memory.check(self, held) if held else []
             if held:
                 self._check_model(held)
             if self.why_lossy:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
             if scenario.stop != Stop():
                 self.scheme.check_stop()
-            notes = self.scheme.check(topology)
+            notes += self.scheme.check(topology)
         if held and scenario.inference and len(held.test.views) > len(self._all_data().test.views):
             notes.append(
                 "with no data.views, each of INL's nodes observes a part of a query, while in the "

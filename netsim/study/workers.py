@@ -51,12 +51,16 @@ class LocalWorkers(Workers):
     """Up to `size` processes, each started when it is first needed."""
 
     def __init__(self, size: int) -> None:
-        self._size = size
+        self._size = self._asked = size
         self._processes: list[_Process] = []
         self._threads = ThreadPoolExecutor(size)
 
     def size(self) -> int:
         return self._size
+
+    def keep_to(self, fitting: int) -> None:
+        """From now on, run no more jobs at once than fit in memory."""
+        self._size = min(self._asked, fitting)
 
     def submit(self, job: Job, folder: Path, report: Report, threads: int) -> Future[Outcome]:
         self._processes = [process for process in self._processes if not process.ended]
