@@ -165,6 +165,14 @@ def init(
 
 
 @app.command()
+def schema() -> None:
+    """Print the JSON Schema of scenario files, for an editor's completion."""
+    from netsim.scenario.shipped import SCHEMA
+
+    print(SCHEMA.read_text(encoding="utf-8"), end="")
+
+
+@app.command()
 def report(folder: Folder) -> None:
     """Write DIR/report.html, one page that needs no network."""
     from netsim.results import load

@@ -9,6 +9,7 @@ from netsim.scenario.reader import read_file
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds them inside the package, a checkout beside it.
 FOLDER = (_PACKAGE if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent) / "scenarios"
+SCHEMA = Path(__file__).with_name("schema.json")
 
 
 def shipped() -> dict[str, Path]:
@@ -42,7 +43,7 @@ def find(name: str | Path, folder: Path = Path()) -> Path:
 def copy(name: str, folder: Path) -> list[Path]:
     """Copies a shipped scenario, and the shipped files that it names, without replacing any file.
 
-    Returns the copies, the scenario's first.
+    Each copy points editors at a copy of the JSON Schema. Returns the copies, the scenario's first.
     """
     files = shipped()
     if name not in files:
@@ -52,7 +53,11 @@ def copy(name: str, folder: Path) -> list[Path]:
         if source.suffix == ".yaml":
             sources += [file for file in _named_files(source) if file not in sources]
     top = os.path.commonpath([source.parent for source in sources])
-    copies = {folder / source.relative_to(top): source.read_bytes() for source in sources}
+    schema = folder / "netsim.schema.json"
+    targets = {folder / source.relative_to(top): source for source in sources}
+    copies = {to: _modeline(to, schema) + source.read_bytes() for to, source in targets.items()}
+    if not schema.exists():
+        copies[schema] = SCHEMA.read_bytes()
     for target, content in copies.items():
         if target.exists() and not (target.is_file() and target.read_bytes() == content):
             raise InputError("already exists; move it, or use another folder", place=str(target))
@@ -60,6 +65,11 @@ def copy(name: str, folder: Path) -> list[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
     return list(copies)
+
+
+def _modeline(file: Path, schema: Path) -> bytes:
+    relative = Path(os.path.relpath(schema, file.parent)).as_posix()
+    return f"# yaml-language-server: $schema={relative}\n".encode() * (file.suffix == ".yaml")
 
 
 def _named_files(scenario: Path) -> list[Path]:
