@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import (
     AfterValidator,
@@ -41,12 +41,32 @@ class Settings(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, value: Any) -> Any:
-        if isinstance(value, Mapping):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in value:
-                if key not in known:
-                    raise InputError(f"unknown key; {suggest(key, known)}", (key,))
+        if not isinstance(value, Mapping):
+            return value
+        words = _words_by_key(cls)
+        for key in value:
+            if key not in words:
+                raise InputError(f"unknown key; {suggest(key, words)}", (key,))
+        return {key: as_spelled(item, words[key]) for key, item in value.items()}
+
+
+@cache
+def _words_by_key(cls: type[Settings]) -> dict[str, list[str]]:
+    """Each key, with the fixed words that it takes."""
+
+    def words(annotation: Any) -> list[str]:
+        if get_origin(annotation) is Literal:
+            return [word for word in get_args(annotation) if isinstance(word, str)]
+        return [word for inner in get_args(annotation) for word in words(inner)]
+
+    return {field.alias or key: words(field.annotation) for key, field in cls.model_fields.items()}
+
+
+def as_spelled(value: Any, words: Iterable[Any]) -> Any:
+    """The one of `words` that `value` is in another letter case, or else `value`."""
+    if not isinstance(value, str):
         return value
+    return next((w for w in words if isinstance(w, str) and w.lower() == value.lower()), value)
 
 
 @dataclass(frozen=True)
@@ -71,11 +91,12 @@ def kinds(*classes: type[Settings], default: str | None = None) -> Kinds:
         block = {"kind": value} if isinstance(value, str) else value
         if not isinstance(block, Mapping):
             raise ValueError(f"found {value!r}, expected a kind, or a block with the key 'kind'")
-        kind = block.get("kind", default)
+        kind = as_spelled(block.get("kind", default), by_kind)
         if kind is None:
             raise ValueError(f"needs a kind, one of: {', '.join(by_kind)}")
         if not isinstance(kind, str) or kind not in by_kind:
             raise InputError(f"unknown kind {kind!r}; {suggest(kind, by_kind)}", ("kind",))
+        block = {**block, "kind": kind} if "kind" in block else block
         return by_kind[kind].model_validate(block, context=info.context)
 
     return Kinds(pick, classes=classes)

@@ -111,6 +111,8 @@ def quantity(unit: str, expected: str) -> Quantity:
     """A validator that gives a typed quantity's magnitude in `unit`."""
 
     def read(value: Any) -> float:
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise ValueError(f"found {value!r}, expected {expected}")
         number = _convert(str(value), unit, expected)
         if not math.isfinite(number):
             raise ValueError(f"found {value!r}, expected a finite value: {expected}")

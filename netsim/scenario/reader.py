@@ -49,27 +49,38 @@ class _Reader:
         try:
             root = self._yaml.compose(content)
         except ReaderError as error:
-            message = f"is not plain UTF-8 text ({error.reason}); save it as UTF-8"
-            raise InputError(message, place=self._source) from None
+            raise self._character_error(error, content) from None
         except MarkedYAMLError as error:
-            raise self._syntax_error(error) from None
+            raise self._syntax_error(error, content) from None
         except RecursionError:
             raise InputError(_TOO_DEEP, place=self._source) from None
         except (AssertionError, ValueError, OverflowError) as error:
             # ruamel.yaml meets a bad %YAML version or escape code with these, and gives no line.
             raise InputError(f"is not valid YAML: {error}", place=self._source) from None
         if root is None:
-            return Tree(None, self._source, self._folder)
+            return Tree(None, self._source + ":1" * self._numbered, self._folder)
         self._measure(root, depth=0)
         return self._build(root, self._place(root.start_mark))
 
     def _place(self, mark: Any) -> str:
         return f"{self._source}:{mark.line + 1}" if self._numbered and mark else self._source
 
-    def _syntax_error(self, error: MarkedYAMLError) -> InputError:
+    def _character_error(self, error: ReaderError, content: bytes | str) -> InputError:
+        message = f"is not plain UTF-8 text ({error.reason}); save it as UTF-8"
+        if isinstance(content, str):
+            return InputError(message, place=self._source)
+        # The position counts characters if the bytes could be decoded, and else bytes.
+        text = content.decode("utf-8" if error.encoding == "unicode" else "latin-1", "replace")
+        line = text.count("\n", 0, error.position) + 1
+        return InputError(message, place=f"{self._source}:{line}")
+
+    def _syntax_error(self, error: MarkedYAMLError, content: bytes | str) -> InputError:
+        text = content if isinstance(content, str) else content.decode(errors="replace")
         message = ", ".join(part for part in (error.context, error.problem) if part)
         if "'\\t'" in message:
             message = "found a tab; indent with spaces"
+        elif "\N{NO-BREAK SPACE}" in text:
+            message += "; the text has no-break spaces, which YAML does not take for spaces"
         elif self._numbered and error.context_mark and error.problem_mark:
             message += f" (in what begins on line {error.context_mark.line + 1})"
         place = self._place(error.problem_mark or error.context_mark)

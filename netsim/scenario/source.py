@@ -10,6 +10,7 @@ from netsim.errors import InputError, Key
 from netsim.scenario.reader import read_file, read_text
 from netsim.scenario.shipped import find
 from netsim.scenario.tree import MAX_DEPTH, Tree, dotted, split_key
+from netsim.settings import as_spelled
 
 Assignment = tuple[Key, Tree]
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
@@ -116,7 +117,7 @@ def _merge(base: Tree | None, over: Tree) -> Tree:
     if base is None or not (base.is_block and over.is_block):
         return over
     kinds = base.get("kind"), over.get("kind")
-    if kinds[0] and kinds[1] and kinds[0].value != kinds[1].value:
+    if kinds[0] and kinds[1] and as_spelled(kinds[1].value, [kinds[0].value]) != kinds[0].value:
         return over
     for key, member in over.value.items():
         base = base.put((key,), _merge(base.get(key), member))

@@ -16,6 +16,17 @@ from netsim.units import magnitude, unit_of
 
 TOP_KEYS = [*Scenario.model_fields, "sweep", "tune", "extends"]
 
+_BLOCK = "a block of keys and values"
+# By the type of pydantic's error.
+_EXPECTED = {
+    **dict.fromkeys(("model_type", "dict_type", "model_attributes_type"), _BLOCK),
+    **dict.fromkeys(("list_type", "tuple_type"), "a list"),
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing"), "a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "true or false"),
+    "string_type": "a name",
+}
+
 
 def refuse_unknown_keys(tree: Tree) -> None:
     for key, value in tree.value.items():
@@ -83,10 +94,8 @@ def _as_input_error(details: ErrorDetails, tree: Tree) -> InputError:
     if details["type"] == "literal_error":
         options = details["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return InputError(f"{found}; {suggest(details['input'], options)}", tuple(key))
-    if details["type"] in ("model_type", "dict_type", "model_attributes_type"):
-        return InputError(f"{found}, expected a block of keys and values", tuple(key))
-    if details["type"] in ("list_type", "tuple_type"):
-        return InputError(f"{found}, expected a list", tuple(key))
+    if expected := _EXPECTED.get(details["type"]):
+        return InputError(f"{found}, expected {expected}", tuple(key))
     return InputError(f"{found}, but it {details['msg'].removeprefix('Input ')}", tuple(key))
 
 

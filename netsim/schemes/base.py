@@ -14,7 +14,7 @@ from netsim.errors import InputError
 from netsim.learning.codecs import AnyCodec, Codec, Float32, StatelessCodec
 from netsim.learning.data import Data, DataSettings
 from netsim.learning.settings import ModelSettings, TrainSettings
-from netsim.settings import Count, NodeName, Settings
+from netsim.settings import Count, NodeName, Settings, as_spelled
 from netsim.usercode import Code, Extensible
 
 if TYPE_CHECKING:
@@ -134,6 +134,6 @@ def overlay(base: Settings, changes: Any) -> Any:
     if "kind" in type(base).model_fields:
         given["kind"] = kind = base.kind  # type: ignore[attr-defined]
         changes = {"kind": changes} if isinstance(changes, str) else changes
-        if isinstance(changes, Mapping) and changes.get("kind", kind) != kind:
+        if isinstance(changes, Mapping) and as_spelled(changes.get("kind", kind), [kind]) != kind:
             return changes
     return given | dict(changes) if isinstance(changes, Mapping) else changes

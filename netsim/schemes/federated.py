@@ -37,7 +37,7 @@ class ServerSettings(OptimizerSettings):
         block = {"optimizer": value} if isinstance(value, str) else value
         if not isinstance(block, Mapping):
             return value
-        if block.get("optimizer", "sgd") == "sgd":
+        if str(block.get("optimizer", "sgd")).lower() == "sgd":
             return {"optimizer": "sgd", "lr": 1.0, **block}
         return {"lr": 0.01, "smoothing": 0.99, "epsilon": 1e-3, **block}
 

@@ -17,7 +17,7 @@ SCHEMES = "schemes: [inl, fl]"
         ("1 Mbps", "-1 Mbps", "6: network.link.capacity: found .* greater than 0"),
         ("capacity: 1 Mbps, ", "", r"\d: network.*capacity"),
         ("kind: star", "kind: starr", "5: network.topology.kind: .*did you mean 'star'"),
-        ("rounds: 2", "rounds: many", "3: train.rounds: found many, but it should be"),
+        ("rounds: 2", "rounds: many", "3: train.rounds: found many, expected a whole number"),
         ("hidden: [8]", "hidden: [8, 0]", "2: model.hidden.1: found 0"),
         ("blobs.npz", "blob.npz", "1: data.source: .*blob.npz"),
         ("blobs.npz", "blobs.npz, layout: veiws", "1: data.layout: .*did you mean 'views'"),
@@ -26,7 +26,7 @@ SCHEMES = "schemes: [inl, fl]"
         (SCHEMES, "schemes:\n- fl\n- fl", "9: schemes.1: two schemes are named 'fl'"),
         (SCHEMES, "schemes: inl", "7: schemes: found inl, expected a list"),
         (SCHEMES, "", "1: schemes: is missing"),
-        (LEARNING, "", ": is empty"),
+        (LEARNING, "", "1: is empty"),
     ],
 )
 def test_an_error_names_file_line_and_key(tmp_path, old, new, message):

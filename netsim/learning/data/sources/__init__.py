@@ -12,7 +12,7 @@ from netsim.learning.data.sources.arrays import from_function
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.learning.data.sources.gaussian import Gaussian
 from netsim.learning.data.sources.localization import Localization
-from netsim.settings import content_digest, hashing, kinds, locate
+from netsim.settings import as_spelled, content_digest, hashing, kinds, locate
 from netsim.usercode import Code, is_code, read_code
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def _read_source(value: Any, info: ValidationInfo) -> AnySource:
         raise ValueError("found a data frame; save it with to_parquet(), and give that file's path")
     if isinstance(value, str) and (name := value.lower().replace("_", "-")) in named.NAMES:
         return name
-    if isinstance(value, Mapping | Synthetic) or value in _SYNTHETIC:
+    if isinstance(value, Mapping | Synthetic) or as_spelled(value, _SYNTHETIC) in _SYNTHETIC:
         return kinds(Gaussian, Localization).func(value, info)  # type: ignore[call-arg]
     if not isinstance(value, str | Path) or not str(value).strip():
         raise ValueError(f"found {value!r}, expected a name, a file or folder, or file.py:function")

@@ -134,6 +134,8 @@ def numbers(sheet: Sheet, names: Sequence[str], are_features: bool = False) -> n
     fix = "correct it, or remove the row"
     if are_features and bad.mean() > 0.5:
         fix = "list the column in data.categorical if it holds categories, or in data.ignore"
+        if any(map(str.isdigit, cell)):
+            fix = f"write numbers without units or brackets; otherwise {fix}"
     if _OTHER_MARK[decimal] in cell:
         fix += f" (the decimal mark is taken to be {decimal!r}; data.decimal sets it)"
     raise sheet.error(row, name, f"found {cell!r}, expected a number such as -1{decimal}5; {fix}")

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.learning.data.columns import ColumnFinder
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources.dataset import KEY
@@ -118,7 +118,7 @@ def _find_first_row(
 ) -> tuple[int, list[str]]:
     """Where the data starts in a file whose columns the scenario names, and those names."""
     columns, key = settings.columns, ("data", "columns")
-    count = columns if isinstance(columns, int) else len(columns or ())
+    named = columns if isinstance(columns, int) else len(columns or ())
     given = [name.casefold() for name in columns] if isinstance(columns, tuple) else []
 
     def is_header(row: list[str]) -> bool:
@@ -126,7 +126,7 @@ def _find_first_row(
 
     def is_data(row: list[str]) -> bool:
         # A title holds no number; where the features may all be text, it does not fill a row.
-        full = bool(settings.categorical) and _filled(row) >= count
+        full = bool(settings.categorical) and _filled(row) >= named
         return not is_header(row) and (full or any(map(_NUMBER.fullmatch, row)))
 
     start = next((index for index, row in enumerate(top) if is_data(row)), 0)
@@ -137,10 +137,11 @@ def _find_first_row(
                 "key, and list the columns that are not features in data.ignore",
                 key,
             )
-    if count > (width := len(top[start])) or any(top[start][count:]):
-        raise InputError(f"names {count} columns, but row {start + 1} of {path} has {width}", key)
-    names = list(columns if isinstance(columns, tuple) else map(str, range(count)))
-    return start, names + [""] * (width - count)
+    if named > (width := len(top[start])) or any(top[start][named:]):
+        found = f"row {start + 1} of {path} has {width}"
+        raise InputError(f"names {count(named, 'column')}, but {found}", key)
+    names = list(columns if isinstance(columns, tuple) else map(str, range(named)))
+    return start, names + [""] * (width - named)
 
 
 def _read_rows(
@@ -171,8 +172,9 @@ def _read_rows(
     for row in odd:
         if row.text.strip(f" \t{delimiter}"):
             raise InputError(
-                f"{path}, row {first_row + row.number - 1}: found {row.actual_columns} cells in "
-                f"{row.text[:60]!r}, expected {len(names)} separated by {delimiter!r}",
+                f"{path}, row {first_row + row.number - 1}: found "
+                f"{count(row.actual_columns, 'cell')} in {row.text[:60]!r}, expected {len(names)} "
+                f"separated by {delimiter!r}",
                 KEY,
             )
     rows = np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd]) + first_row
