@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from netsim.errors import InputError, SimulationError
+from netsim.study.garbage import spare_the_collector
 
 app = typer.Typer(
     help="Simulate learning over networks.",
@@ -199,6 +200,9 @@ def explain(
 
     results = load(folder)
     _show(explanation(results, run))
+    if results.find(run)["on_time"].notna().any():
+        print("\nInference\n")
+        _show(explanation(results, run, "inference"))
     if perfetto:
         print(f"Wrote {write_perfetto(results, run, perfetto)}")
 
@@ -221,6 +225,7 @@ def _show(renderable: Any) -> None:
 
 def main() -> None:
     """Exit status: 0 done, 1 a run failed, 2 bad input."""
+    spare_the_collector()
     # A terminal that lacks "±" must not lose the table of a finished run.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import pandas as pd
+import pyarrow as pa
 from rich.console import Group, RenderableType
 from rich.jupyter import JupyterMixin
 from rich.table import Column, Table
 from rich.text import Text
 
-from netsim.results.critical import PARTS, critical_path
+from netsim.errors import InputError, suggest
+from netsim.results.critical import PARTS, query_steps, training_steps
 from netsim.results.quantities import describe
 from netsim.results.ranking import split
 from netsim.results.results import Results
@@ -16,6 +18,7 @@ from netsim.units import readable
 
 _PLACES_SHOWN, _BAR_WIDTH = 5, 30
 _SHORT = ["comp", "queue", "slot", "tx", "prop", "retry", "idle"]
+_STEPS = {"training": training_steps, "inference": query_steps}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,8 +26,12 @@ class Explanation(JupyterMixin):
     """The critical paths of some runs, added up. Print it with rich."""
 
     results: Results
+    phase: str
     parts: pd.DataFrame
-    """A row per run: `time_s`, the parts that add up to it, the `bottleneck` and its share."""
+    """A row per run: `time_s`, the parts that add up to it, the `bottleneck` and its share.
+
+    In inference, `time_s` is the mean latency of the `answered` share of the queries.
+    """
     places: pd.DataFrame
     """A row per run and node or link on its path, the longest first: `time_s` and its parts."""
 
@@ -34,7 +41,11 @@ class Explanation(JupyterMixin):
     def _detail(self) -> RenderableType:
         run = self.parts.iloc[0]
         total = run["time_s"]
-        title = f"{self.results.title(run)}: {readable(total, 's')} (run {run['run']})"
+        took = readable(total, "s")
+        if self.phase == "inference":
+            took = f"{run['answered']:.1%} of the queries answered, in {took} on average"
+            took = took if run["answered"] else "no query answered"
+        title = f"{self.results.title(run)}: {took} (run {run['run']})"
         if self.places.empty:
             return Text(title, style="bold")
         parts, places = _table("critical path", ""), _table("node or link", "mostly")
@@ -59,51 +70,69 @@ class Explanation(JupyterMixin):
             for name, short in zip(PARTS, _SHORT, strict=True)
             if (self.parts[name] >= 0.005 * self.parts["time_s"])[self.parts["time_s"] > 0].any()
         }
+        serving = self.phase == "inference"
+        totals = ["answered", "latency"] if serving else ["time"]
         blocks: list[RenderableType] = []
         for point, runs in split(self.parts, list(self.results.keys)):
             numbers = [
-                Column(name, justify="right", no_wrap=True) for name in ("time", *used.values())
+                Column(name, justify="right", no_wrap=True) for name in (*totals, *used.values())
             ]
             names = [Column(name, overflow="fold") for name in ("scheme", "bottleneck")]
             columns = [Column("run", no_wrap=True), names[0], *numbers, names[1]]
             table = Table(*columns, box=None, pad_edge=False, header_style="dim")
             for run in runs.to_dict("records"):
-                total = run["time_s"]
-                shares = [f"{run[name] / total:.0%}" if total else "-" for name in used]
-                place = f"{run['bottleneck']} ({run['bottleneck_share']:.0%})" if total else "-"
-                cells = [run["run"][:8], run["scheme"], readable(total, "s"), *shares, place]
+                total, took = run["time_s"], run["time_s"] > 0
+                shares = [f"{run[name] / total:.0%}" if took else "-" for name in used]
+                place = f"{run['bottleneck']} ({run['bottleneck_share']:.0%})" if took else "-"
+                answered = [f"{run['answered']:.1%}"] if serving else []
+                cells = [run["run"][:8], run["scheme"], *answered, readable(total, "s")]
+                cells += [*shares, place]
                 table.add_row(*map(Text, cells))
             heading = describe(point, self.results.keys)
             blocks += [Text(heading, style="bold")] * bool(heading) + [table, ""]
         key = ", ".join(
             f"{short}: {PARTS[name]}" for name, short in used.items() if name != "idle_s"
         )
-        note = f"Shares of the critical path at the first seed ({key}). Name a run for details."
+        whole = "the answered queries' mean latency" if serving else "the critical path"
+        note = f"Shares of {whole} at the first seed ({key}). Name a run for details."
         return Group(*blocks, Text(note, style="dim"))
 
 
-def explain(results: Results, run: str | None = None) -> Explanation:
+def explain(results: Results, run: str | None = None, phase: str = "training") -> Explanation:
     """Explain the run whose hash starts with `run`, or a scheme's runs, or all schemes'.
 
-    Where several seeds match, the first stands for them.
+    Where several seeds match, the first stands for them. The `phase` is "training" or "inference".
     """
+    if phase not in _STEPS:
+        raise InputError(f"{phase!r} is not a phase; {suggest(phase, _STEPS)}")
     runs = results.find(run)
-    totals = [
-        critical_path(results, row).groupby("place")[list(PARTS)].sum()
-        for _, row in runs.iterrows()
-    ]
-    places = pd.concat(totals, keys=runs["run"]).reset_index()
+    if phase == "inference" and (runs := runs.dropna(subset="on_time")).empty:
+        raise InputError("these runs have no inference phase")
+    steps = _STEPS[phase]
+    totals = [_by_place(steps(results, row), row["run"]) for row in runs.to_dict("records")]
+    places = pa.concat_tables(totals).to_pandas()
     places.insert(2, "time_s", places[list(PARTS)].sum(axis=1))
     places = places.sort_values("time_s", ascending=False, kind="stable", ignore_index=True)
 
     parts = runs[["run", "scheme", *results.seeds, *results.keys, "time_s"]].set_index("run")
+    if phase == "inference":
+        queries = results.read("queries", runs["run"], ["run", "latency_s"]).to_pandas()
+        latency_s = queries.groupby("run")["latency_s"]
+        parts["time_s"], parts["answered"] = latency_s.mean(), latency_s.count() / latency_s.size()
     parts[list(PARTS)] = (
         places.groupby("run")[list(PARTS)].sum().reindex(parts.index, fill_value=0.0)
     )
     worst = places.drop_duplicates("run").set_index("run")
     parts["bottleneck"] = worst["place"]
     parts["bottleneck_share"] = worst["time_s"] / parts["time_s"]
-    return Explanation(results, parts.reset_index(), places)
+    return Explanation(results, phase, parts.reset_index(), places)
+
+
+def _by_place(steps: pa.Table, run: str) -> pa.Table:
+    sums = steps.group_by("place", use_threads=False).aggregate([(part, "sum") for part in PARTS])
+    parts = {part: sums[f"{part}_sum"] for part in PARTS}
+    named = {"run": pa.repeat(run, len(sums)), "place": sums["place"]}
+    return pa.table(named | parts).sort_by("place")
 
 
 def _largest(row: pd.Series) -> str:

@@ -1,6 +1,5 @@
 """A folder of traces, as pandas frames."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,12 +9,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.dataset as ds
 
 from netsim.errors import InputError, suggest
 from netsim.results import answer, ranking, summary, tables
+from netsim.results.files import RunFiles, read_whole
 from netsim.results.quantities import COST_OF, SCORES, Quantity, describe, pick, short_key
-from netsim.trace.tables import FORMAT_VERSION, TABLES
+from netsim.trace.folder import ABOUT, read_about
+from netsim.trace.tables import TABLES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -23,29 +23,22 @@ if TYPE_CHECKING:
 
 def load(folder: str | Path) -> "Results":
     """The results that `netsim run` left in `folder`."""
-    folder = Path(folder)
-    try:
-        about = json.loads((folder / "netsim.json").read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        message = "found no readable netsim.json; expected a folder that `netsim run --out` wrote"
-        raise InputError(message, place=str(folder)) from None
-    if about.get("format") != FORMAT_VERSION:
-        message = f"found trace format {about.get('format')}, expected {FORMAT_VERSION}"
-        raise InputError(f"{message}; run the scenario into a new folder", place=str(folder))
-    runs = _read(folder / "runs").to_pandas() if (folder / "runs").exists() else pd.DataFrame()
-    if runs.empty:
+    folder = Path(folder).expanduser()
+    if not read_about(folder):
+        message = f"found no readable {ABOUT}; expected a folder that `netsim run --out` wrote"
+        raise InputError(message, place=str(folder))
+    table, description = read_whole(folder, "runs")
+    if not len(table):
         raise InputError("no run has finished here yet", place=str(folder))
     # A format may gain columns. As in the other tables, those that a trace lacks are null.
+    runs = table.to_pandas()
     runs = runs.reindex(columns=list(dict.fromkeys([*TABLES["runs"].names, *runs])))
-    results = Results(folder, about, runs)
+    files = RunFiles(folder.absolute(), description["files"])
+    # Read now, since the next scenario that is run into the folder replaces it.
+    tuned = runs["tuning"].notna().any()
+    tried = read_whole(folder, "tuning")[0] if tuned else TABLES["tuning"].empty_table()
+    results = Results(folder, description["about"], runs, files, tried.to_pandas())
     return replace(results, runs=results.in_order(runs))
-
-
-def _read(source: Any, schema: pa.Schema | None = None, columns: Any = None) -> pa.Table:
-    try:
-        return ds.dataset(source, schema=schema, format="parquet").to_table(columns=columns)
-    except (OSError, pa.ArrowInvalid) as error:
-        raise InputError(f"a trace cannot be read: {error}") from None
 
 
 def _is_seed(key: str) -> bool:
@@ -63,6 +56,8 @@ class Results:
     about: Mapping[str, Any]
     """The folder's netsim.json."""
     runs: pd.DataFrame
+    files: RunFiles
+    _tried: pd.DataFrame
     _tables: dict[str, pd.DataFrame] = field(default_factory=dict, init=False)
 
     @property
@@ -127,21 +122,22 @@ class Results:
         """A table, or only some of its columns, with each run's scheme, seed and swept keys."""
         name = pick(name, TABLES, "a table")
         if name == "tuning":
-            tried = _read(self.folder / name).to_pandas()
-            return tried[tried["tuning"].isin(self.runs["tuning"])][list(columns or tried)]
+            tried = self._tried[self._tried["tuning"].isin(self.runs["tuning"])]
+            return tried[[pick(column, tried, "in tuning") for column in columns or tried]]
         labels = ["run", "scheme", *self.seeds, *self.keys]
         known = list(self.runs) if name == "runs" else TABLES[name].names
         wanted = [pick(column, [*labels, *known], f"in {name}") for column in columns or known]
-        wanted = [column for column in wanted if column not in labels]
         if name == "runs":
-            return self.runs[labels + wanted]
-        rows = self.read(name, self.runs["run"], ["run", *wanted]).to_pandas()
-        return self.runs[labels].merge(rows, on="run")
+            return self.runs[list(dict.fromkeys([*labels, *wanted]))]
+        # A set of cases may be named like a column of the table, such as `medium`.
+        renamed = {key: f"sweep.{key}" for key in self.keys if key in known}
+        own = [column for column in wanted if column in renamed or column not in labels]
+        rows = self.read(name, self.runs["run"], ["run", *dict.fromkeys(own)]).to_pandas()
+        return self.runs[labels].rename(columns=renamed).merge(rows, on="run")
 
     def read(self, name: str, runs: Sequence[str], columns: Sequence[str]) -> pa.Table:
         """Some runs' rows of a table as they are on disk. Other runs' files are not opened."""
-        files = [self.folder / name / f"{run}.parquet" for run in runs]
-        return _read([str(file) for file in files if file.exists()], TABLES[name], list(columns))
+        return self.files.read(name, runs, columns)
 
     def where(self, values: Mapping[str, Any] | None = None, **more: Any) -> Self:
         """Only some runs: `where(scheme=["inl", "fl"], capacity="1 Mbps")`.

@@ -17,8 +17,8 @@ from netsim.study.runs import Run
 from netsim.study.store import Store, link
 from netsim.study.trial import WEIGHTS
 from netsim.study.workers import Workers
+from netsim.trace.folder import RUN_FILES
 
-SCENARIO = "scenario.json"
 DETAILS = "error.txt"
 
 _ATTEMPTS = 3
@@ -171,4 +171,5 @@ class Execution:
 
 
 def _describe(run: Run, folder: Path) -> None:
-    (folder / SCENARIO).write_text(run.trial.scenario.model_dump_json(indent=2), encoding="utf-8")
+    settings = run.trial.scenario.model_dump_json(indent=2)
+    (folder / RUN_FILES["settings"]).write_text(settings, encoding="utf-8")

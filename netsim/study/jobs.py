@@ -1,6 +1,7 @@
 """A job is what one worker does at a time: a training, a replay or a coupled run."""
 
 import errno
+import gc
 import platform
 import time
 import traceback
@@ -16,6 +17,7 @@ from netsim.study.trial import Trial
 
 Report = Callable[[float], None]
 
+_LONG_S = 5.0
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LIBRARIES = ["netsim", "torch", "numpy", "numba", "scipy", "scikit-learn", "networkx", "pyarrow"]
 
@@ -63,7 +65,9 @@ class Job:
             if isinstance(error, OSError) and error.errno in _NO_ROOM:
                 raise
             return Failure.of(error)
-        return {**row, "host_s": time.perf_counter() - start, "versions": versions()}
+        if (host_s := time.perf_counter() - start) > _LONG_S:
+            gc.collect()  # its nodes refer to each other, and the next job may need their memory
+        return {**row, "host_s": host_s, "versions": versions()}
 
 
 @cache

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,18 +17,23 @@ if TYPE_CHECKING:
     from torch import nn
 
 
-def load_models(folder: str | PathLike[str], run: str) -> dict[str, nn.Module]:
+def load_models(folder: str | Path, run: str) -> dict[str, nn.Module]:
     """The models that `run` ended with, in eval mode, by the node that holds each.
 
+    `run` is a run's hash, the start of one, or a scheme's name.
     This reads the run's data again, and runs any `file.py` that its scenario names.
     """
-    weights = Path(folder, "weights", f"{run}.safetensors")
-    if not weights.exists():
+    from netsim.results import load
+
+    results = load(folder)
+    run = results.one(run)["run"]
+    weights, saved = (results.files.path(name, run) for name in ("weights", "settings"))
+    if not (weights and saved):
         raise InputError(
-            f"there is no {weights}; a run keeps no weights if it learns nothing, diverges, or is "
+            f"run {run} left no weights; a run keeps none if it learns nothing, diverges, or is "
             "replayed and cut short by `stop.time`"
         )
-    settings = json.loads(Path(folder, "settings", f"{run}.json").read_bytes())
+    settings = json.loads(saved.read_bytes())
     try:
         scenario = Scenario.model_validate(settings)
     except ValidationError as error:

@@ -1,106 +1,62 @@
-"""Makes the visible part of the output folder show one scenario's runs, and no others.
-
-Files there are further names for files of the cache, so showing and hiding a run moves no data.
-"""
+"""Makes the visible part of the output folder show one scenario's runs, and no others."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from netsim.errors import InputError
 from netsim.settings import fingerprint
-from netsim.study.execute import SCENARIO
 from netsim.study.jobs import versions
 from netsim.study.plan import Plan, labels
 from netsim.study.runs import Run
 from netsim.study.store import Store, link
-from netsim.study.trial import WEIGHTS
 from netsim.study.tuning import Tuning
+from netsim.study.visible import mirror
+from netsim.trace.folder import ABOUT, RUN_FILES, WHOLE, read_about, sealed, visible_name
 from netsim.trace.tables import FORMAT_VERSION, TABLES
 
-ABOUT = "netsim.json"
-
-_WHOLE = "all.parquet"
-_OURS = re.compile(r"[0-9a-f]{16}\.(parquet|safetensors|json)")
-_FOLDERS = {f"{table}.parquet": table for table in TABLES} | {
-    WEIGHTS: "weights",
-    SCENARIO: "settings",
-}
-
-
-def refuse_foreign_files(store: Store) -> None:
-    """Raises InputError if running here would overwrite a file of the user's, or mix it in."""
-    folder, about = store.folder, store.folder / ABOUT
-    for path in (folder, *folder.parents, store.root, *map(folder.joinpath, _FOLDERS.values())):
-        if (path.exists() or path.is_symlink()) and not path.is_dir():
-            raise _in_the_way(path, "is not a folder")
-    if about.exists() and not _read_about(folder):
-        raise _in_the_way(about, "was not written by netsim")
-    used = store.root.exists() or about.exists()
-    for name in _FOLDERS.values():
-        for file in (folder / name).glob("[!._]*"):
-            if used and _is_ours(file):
-                continue
-            if name in TABLES:
-                raise _in_the_way(file, "is not netsim's, and would be read as part of a table")
-            if _is_ours(file):
-                raise _in_the_way(file, "was not written by netsim")
-
-
-def _in_the_way(path: Path, why: str) -> InputError:
-    return InputError(f"{why}; move it, or choose another output folder", place=str(path))
-
-
-def _read_about(folder: Path) -> dict[str, Any]:
-    """The folder's netsim.json; nothing if it is absent, or someone else's."""
-    try:
-        about = json.loads((folder / ABOUT).read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return about if isinstance(about, dict) and about.keys() >= {"format", "swept"} else {}
-
-
-def _is_ours(file: Path) -> bool:
-    return bool(_OURS.fullmatch(file.name)) or (file.name == _WHOLE and file.parent.name in TABLES)
+Sources = dict[str, dict[str, str]]
+"""For each visible folder, its files' names and the paths of what they show."""
 
 
 def publish(plan: Plan, store: Store) -> int:
     """Shows the plan's runs that the cache holds, whichever command ran them. Returns how many."""
     with store.lock:
         winners = plan.winners(store)
-        rows, files = _gather(plan, store, winners)
+        rows, sources = _gather(plan, store, winners)
         tried = [row for tuning in winners for row in _candidates(tuning, winners[tuning], store)]
         keys = dict.fromkeys(plan.swept) | {key: None for row in tried for key in row["labels"]}
-        whole = {"runs": _table("runs", rows, keys), "tuning": _table("tuning", tried, keys)}
-        for name in TABLES:
-            if not files[name]:
-                files[name][_WHOLE] = store.scratch()
-                pq.write_table(whole.get(name, TABLES[name].empty_table()), files[name][_WHOLE])
-        about = store.scratch()
-        about.write_text(json.dumps(_about(plan, keys, rows), indent=2) + "\n", "utf-8")
+        about = _about(plan, keys, rows)
+        description = {"about": about, "files": {row["run"]: row["checksums"] for row in rows}}
+        whole = {
+            "runs": sealed(_table("runs", rows, keys), description),
+            "tuning": sealed(_table("tuning", tried, keys), {}),
+        }
+        for name, schema in TABLES.items():
+            if not sources[name]:
+                sources[name][WHOLE] = str(store.scratch())
+                pq.write_table(whole.get(name, schema.empty_table()), sources[name][WHOLE])
+        (fresh := store.scratch()).write_text(json.dumps(about, indent=2) + "\n", "utf-8")
         # `runs` goes first and comes last, so that it never stands beside another scenario's rows.
-        if _read_about(store.folder).get("scenario") != plan.id:
-            (store.folder / "runs" / _WHOLE).unlink(missing_ok=True)
-        about.replace(store.folder / ABOUT)
-        for name in sorted(files, key=lambda name: name == "runs"):
-            _mirror(files[name], store.folder / name, store)
+        if read_about(store.folder).get("scenario") != plan.id:
+            (store.folder / "runs" / WHOLE).unlink(missing_ok=True)
+        fresh.replace(store.folder / ABOUT)
+        for name in sorted(sources, key=lambda name: name == "runs"):
+            mirror(sources[name], store.folder / name, store)
     return len(rows)
 
 
 def _gather(
     plan: Plan, store: Store, winners: dict[Tuning, int]
-) -> tuple[list[dict[str, Any]], dict[str, dict[str, Path]]]:
-    """The rows of `runs`, and for each visible folder its files' names and sources."""
+) -> tuple[list[dict[str, Any]], Sources]:
+    """The rows of `runs`, and the files of those runs."""
     settled = [(row, run) for row in plan.rows if (run := row.run(winners))]
     uses = Counter(run.id for _, run in settled)
     rows = []
-    files: dict[str, dict[str, Path]] = {folder: {} for folder in _FOLDERS.values()}
+    sources: Sources = {folder: {} for folder in RUN_FILES}
     for row, run in settled:
         if not (outcome := store.outcome(run.id)):
             continue
@@ -109,12 +65,18 @@ def _gather(
         source = name if shelf == "runs" else run.id
         if not store.entry(shelf, source):
             _copy_run(run, name, store)
-        for file in _FOLDERS.keys() & (store.entry(shelf, source) or {}).get("files", {}).keys():
-            visible = f"{name}.{file.rpartition('.')[2]}"
-            files[_FOLDERS[file]][visible] = store.path(shelf, source) / file
+        held, checksums = (store.entry(shelf, source) or {}).get("files", {}), {}
+        for folder, file in RUN_FILES.items():
+            if file in held:
+                sources[folder][visible_name(folder, name)] = (
+                    f"{store.root}/{shelf}/{source}/{file}"
+                )
+                checksums[folder] = held[file]["crc32"]
         own = {"run": name, "seed": run.trial.scenario.seed, "labels": values}
-        rows.append(outcome | own | {"tuning": row.tuning and row.tuning.id})
-    return rows, files
+        rows.append(
+            outcome | own | {"tuning": row.tuning and row.tuning.id, "checksums": checksums}
+        )
+    return rows, sources
 
 
 def _copy_run(run: Run, name: str, store: Store) -> None:
@@ -126,9 +88,9 @@ def _copy_run(run: Run, name: str, store: Store) -> None:
             with pq.ParquetWriter(folder / file.name, schema) as copy:
                 for batch in source.iter_batches():
                     copy.write(batch.set_column(0, schema.field(0), pa.repeat(name, len(batch))))
-    if (original / WEIGHTS).exists():
-        link(original / WEIGHTS, folder / WEIGHTS)
-    link(original / SCENARIO, folder / SCENARIO)
+    for file in (RUN_FILES["weights"], RUN_FILES["settings"]):
+        if (original / file).exists():
+            link(original / file, folder / file)
     store.commit(folder, "runs", name, {})
 
 
@@ -163,24 +125,6 @@ def _column(values: list[Any]) -> pa.Array:
 
 def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
-
-
-def _mirror(sources: Mapping[str, Path], folder: Path, store: Store) -> None:
-    if sources:
-        folder.mkdir(exist_ok=True)
-    present = {file.name: file for file in folder.glob("*") if _is_ours(file)}
-    for name, file in present.items():
-        if name not in sources:
-            file.unlink()
-    for name, source in sources.items():
-        if name not in present or _stamp(present[name]) != _stamp(source):
-            link(source, fresh := store.scratch())
-            fresh.replace(folder / name)
-
-
-def _stamp(file: Path) -> tuple[int, int]:
-    stat = file.stat()
-    return stat.st_size, stat.st_mtime_ns
 
 
 def _about(

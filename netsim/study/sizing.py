@@ -16,11 +16,12 @@ from netsim.scenario.tree import Tree, dotted, split_key
 from netsim.study import ladders
 from netsim.study.display import Display
 from netsim.study.plan import Plan, labels
-from netsim.study.publish import publish, refuse_foreign_files
+from netsim.study.publish import publish
 from netsim.study.requirement import Requirement, coverage_bound, misses_allowed, repeats_needed
 from netsim.study.search import Question, least
 from netsim.study.session import Session
 from netsim.study.store import Store
+from netsim.study.visible import refuse_foreign_files
 
 if TYPE_CHECKING:
     import pandas as pd

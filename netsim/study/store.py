@@ -1,7 +1,8 @@
 """The cache of recordings and runs in `DIR/.netsim`, which several commands may share.
 
 An entry is a folder, filled in a command's scratch space and then renamed into place, so it is
-whole or absent whenever the command dies. Locks are the operating system's, and die with it.
+whole or absent whenever the command dies. One that has been damaged since counts as absent. Locks
+are the operating system's, and die with the command.
 """
 
 import json
@@ -17,7 +18,12 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from netsim.trace.folder import CACHE, checksum, file_checksum
+
+SHELVES = ("work", "locks", "recordings", "runs", "failed")
+
 _RECORD = "entry.json"
+_NOT_A_FILE = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 
 
 class Store:
@@ -25,8 +31,9 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
-        self.root = self.folder / ".netsim"
+        self.root = self.folder / CACHE
         self._known: dict[tuple[str, str], dict[str, Any]] = {}
+        self._linked: dict[tuple[int, int, int], int] = {}
         self._scratch, self._numbers = self.root / "work", count()
 
     def path(self, shelf: str, name: str) -> Path:
@@ -34,21 +41,16 @@ class Store:
         return self.root / shelf / name
 
     def entry(self, shelf: str, name: str) -> dict[str, Any] | None:
-        """An entry's `row` and the sizes of its `files`; None if it is absent or damaged."""
-        if (shelf, name) not in self._known:
-            folder = f"{self.root}/{shelf}/{name}"
-            try:
-                entry = json.loads(Path(folder, _RECORD).read_bytes())
-                # A power cut can leave a renamed folder whose files were never written out.
-                for file, size in entry["files"].items():
-                    if Path(folder, file).stat().st_size != size:
-                        return None
-            except (FileNotFoundError, NotADirectoryError, ValueError):
-                return None
-            if shelf == "failed":  # another command may be about to try again
-                return entry
+        """An entry's `row`, and the `bytes`, `mtime_ns` and `crc32` of each of its `files`.
+
+        None if it is absent or damaged.
+        """
+        if entry := self._known.get((shelf, name)):
+            return entry
+        entry = _read_entry(f"{self.root}/{shelf}/{name}", name)
+        if entry and shelf != "failed":  # another command may be about to try that again
             self._known[shelf, name] = entry
-        return self._known[shelf, name]
+        return entry
 
     def recording(self, name: str | None) -> Path | None:
         return self.path("recordings", name) if name and self.entry("recordings", name) else None
@@ -74,7 +76,7 @@ class Store:
     def session(self, plan: str, waiting: Callable[[], None]) -> Iterator[None]:
         """Lets this command write. It first waits for those that run another scenario here."""
         work = self.root / "work"
-        for shelf in ("work", "locks", "recordings", "runs", "failed"):
+        for shelf in SHELVES:
             (self.root / shelf).mkdir(parents=True, exist_ok=True)
         self._scratch = work / f"{plan}-{uuid.uuid4().hex}"
         alive = FileLock(self._life(self._scratch))
@@ -118,9 +120,10 @@ class Store:
 
     def commit(self, folder: Path, shelf: str, name: str, row: Mapping[str, Any]) -> None:
         """Moves a filled scratch folder into the cache."""
-        files = {file.name: file.stat().st_size for file in folder.iterdir() if file.is_file()}
-        entry = json.dumps({"row": row, "files": files}, default=lambda scalar: scalar.item())
-        (folder / _RECORD).write_text(entry, encoding="utf-8")
+        files = {file.name: self._describe(file) for file in os.scandir(folder) if file.is_file()}
+        row = json.loads(json.dumps(row, default=lambda scalar: scalar.item()))
+        entry = {"row": row, "files": files, "crc32": checksum(name, row, files)}
+        (folder / _RECORD).write_text(json.dumps(entry), encoding="utf-8")
         target = self.path(shelf, name)
         with suppress(OSError):
             folder.rename(target)
@@ -132,6 +135,15 @@ class Store:
                 folder.rename(target)
         shutil.rmtree(folder, ignore_errors=True)
 
+    def _describe(self, file: os.DirEntry[str]) -> dict[str, int]:
+        stat = file.stat()
+        identity = (stat.st_ino, stat.st_size, stat.st_mtime_ns)
+        if stat.st_nlink == 1:
+            crc32 = file_checksum(file)
+        elif (crc32 := self._linked.get(identity, -1)) < 0:  # weights, which many replays share
+            crc32 = self._linked[identity] = file_checksum(file)
+        return {"bytes": stat.st_size, "mtime_ns": stat.st_mtime_ns, "crc32": crc32}
+
     def forget_failure(self, run: str) -> None:
         if (folder := self.path("failed", run)).exists():
             with self.lock:
@@ -139,7 +151,26 @@ class Store:
 
     def _remove(self, folder: Path) -> None:
         with suppress(FileNotFoundError):
-            shutil.rmtree(folder.rename(self.scratch()))
+            shutil.rmtree(folder.rename(self.scratch()), ignore_errors=True)
+
+
+def _read_entry(folder: str, name: str) -> dict[str, Any] | None:
+    try:
+        entry = json.loads(Path(folder, _RECORD).read_bytes())
+        if entry["crc32"] != checksum(name, entry["row"], entry["files"]):
+            return None
+        # A power cut can leave a renamed folder whose files were never written out, and an edit of
+        # a visible file is one of the cache's. A copied folder has other times, and is read.
+        for file, written in entry["files"].items():
+            stat = Path(folder, file).stat()
+            if stat.st_size != written["bytes"] or (
+                stat.st_mtime_ns != written["mtime_ns"]
+                and file_checksum(Path(folder, file)) != written["crc32"]
+            ):
+                return None
+    except (*_NOT_A_FILE, ValueError, KeyError, TypeError):
+        return None
+    return entry
 
 
 def _try_lock(path: Path) -> BaseFileLock | None:
@@ -151,7 +182,7 @@ def _try_lock(path: Path) -> BaseFileLock | None:
     return lock
 
 
-def link(source: Path, target: Path) -> None:
+def link(source: str | Path, target: str | Path) -> None:
     """Gives a file a second name, or copies it where the file system has no hard links."""
     try:
         os.link(source, target)

@@ -13,9 +13,10 @@ from netsim.scenario.points import experiments
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
 from netsim.study.display import Display
 from netsim.study.plan import Plan, Work, candidates
-from netsim.study.publish import publish, refuse_foreign_files
+from netsim.study.publish import publish
 from netsim.study.session import Session
 from netsim.study.store import Store
+from netsim.study.visible import refuse_foreign_files
 
 if TYPE_CHECKING:
     from netsim.results import Results

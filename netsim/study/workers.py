@@ -23,6 +23,8 @@ from netsim.study.jobs import Failure, Job, Outcome, Report, WorkerLostError
 _START = """
 import signal
 signal.signal(signal.SIGINT, signal.SIG_IGN)
+from netsim.study.garbage import spare_the_collector
+spare_the_collector()
 from netsim.study.workers import serve
 serve()
 """

@@ -44,7 +44,10 @@ class TraceWriter:
         if table not in self._files:
             text = [field.name for field in schema if field.type == pa.string()]
             path = self._folder / f"{table}.parquet"
-            self._files[table] = pq.ParquetWriter(path, schema, use_dictionary=text)
+            # Statistics take a quarter of the time, and only these two are worth filtering by.
+            self._files[table] = pq.ParquetWriter(
+                path, schema, use_dictionary=text, write_statistics=["run", "round"]
+            )
         self._files[table].write_table(pa.Table.from_arrays(arrays, schema=schema))
 
     def write_rows(self, table: str, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -82,7 +82,7 @@ def test_folders_that_hold_no_results_are_refused(results, tmp_path):
     with pytest.raises(InputError, match=r"no readable netsim\.json"):
         load(tmp_path / "runs")
     next((tmp_path / "metrics").iterdir()).write_bytes(b"cut short")
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(InputError, match=r"metrics/\w+\.parquet: is damaged"):
         results.table("metrics")
     (tmp_path / "netsim.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(InputError, match="format 99"):

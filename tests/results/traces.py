@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 from rich.console import Console
 
 from netsim.results import load
-from netsim.trace.tables import FORMAT_VERSION
+from netsim.trace.folder import file_checksum, sealed
+from netsim.trace.tables import FORMAT_VERSION, TABLES
 from netsim.trace.writer import TraceWriter
 
 CAPACITY, TOPOLOGY = "network.link.capacity", "network.topology"
@@ -40,6 +41,7 @@ def write(folder, runs, swept=None, name="study", planned=None):
     """Write and load `runs`: dicts of run columns, swept keys, and lists of rows by table."""
     swept = swept or {}
     points = pa.table({key: [run.get(key) for run in runs] for key in swept if key != "seed"})
+    outcomes, files = [], {}
     for number, run in enumerate(runs):
         # Like hashes, these names do not sort in the order of the sweep.
         label, scratch = f"{(number + 1) * 2654435761 % 2**32:08x}", folder / "scratch"
@@ -52,7 +54,9 @@ def write(folder, runs, swept=None, name="study", planned=None):
         row = pq.read_table(scratch / "runs.parquet")
         for key in points.column_names:
             row = row.append_column(key, points[key].slice(number, 1))
-        pq.write_table(row, scratch / "runs.parquet")
+        outcomes.append(row)
+        (scratch / "runs.parquet").unlink()
+        files[label] = {file.stem: file_checksum(file) for file in scratch.iterdir()}
         for file in scratch.iterdir():
             (folder / file.stem).mkdir(exist_ok=True)
             shutil.move(file, folder / file.stem / f"{label}.parquet")
@@ -69,6 +73,13 @@ def write(folder, runs, swept=None, name="study", planned=None):
         "order": {key: list(dict.fromkeys(run.get(key) for run in runs)) for key in named},
     }
     (folder / "netsim.json").write_text(json.dumps(about))
+    whole = {
+        "runs": sealed(pa.concat_tables(outcomes), {"about": about, "files": files}),
+        "tuning": sealed(TABLES["tuning"].empty_table(), {}),
+    }
+    for table, rows in whole.items():
+        (folder / table).mkdir()
+        pq.write_table(rows, folder / table / "all.parquet")
     return load(folder)
 
 

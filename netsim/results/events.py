@@ -1,0 +1,140 @@
+"""A run's computing and messages as one index by time, to walk back through."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from netsim.results.files import RunFiles
+
+_COLUMNS = {
+    "compute": ("node", "node", "start_s", "end_s"),
+    "messages": ("src", "dst", "sent_s", "delivered_s"),
+}
+
+
+@dataclass
+class Walk:
+    events: list[int] = field(default_factory=list)
+    shares: list[float] = field(default_factory=list)
+    """How much of each event lies on the walk, which may begin in the middle of one."""
+    waits: list[dict[str, Any]] = field(default_factory=list)
+    """The idle gaps between the events."""
+
+    def __iadd__(self, other: Self) -> Self:
+        self.events += other.events
+        self.shares += other.shares
+        self.waits += other.waits
+        return self
+
+
+class Events:
+    """Stretches of computing, then messages: each leads from (origin, start) to (node, end)."""
+
+    def __init__(self, files: RunFiles, run: str, prefix: str = "") -> None:
+        self.prefix = prefix
+        self._codes: dict[str, int] = {}
+        compute, messages = (self._read(files, table, run) for table in _COLUMNS)
+        self.stretches = sum(map(len, compute[0]))
+        # Column by column, so that only one is ever held twice.
+        self._origin, self._node, self._start, self._end = (
+            np.concatenate(compute.pop(0) + messages.pop(0)) for _ in range(4)
+        )
+        self._end[np.isnan(self._end)] = np.inf
+        self._names = list(self._codes)
+        # Rows are written nearly in this order, which a stable sort is quick to finish.
+        self._order = np.argsort(self._end, kind="stable")
+        self._node_in_order = self._node[self._order]
+        self._acts: dict[int, np.ndarray] = {}
+
+    def _read(self, files: RunFiles, table: str, run: str) -> list[list[np.ndarray]]:
+        origin, node, *times = columns = _COLUMNS[table]
+        parts: list[list[np.ndarray]] = [[np.empty(0, kind)] for kind in ("i4", "i4", "f8", "f8")]
+        wanted = list(dict.fromkeys(columns))
+        for chunk in files.chunks(self.prefix + table, run, wanted, coded=[origin, node]):
+            values = [self._coded(chunk[origin]), self._coded(chunk[node])]
+            for part, column in zip(parts, values + [chunk[t] for t in times], strict=True):
+                part.append(np.array(column))
+        return parts
+
+    def _coded(self, column: pa.ChunkedArray) -> np.ndarray:
+        names = column.combine_chunks()
+        codes = [self._codes.setdefault(n, len(self._codes)) for n in names.dictionary.to_pylist()]
+        return np.array(codes, np.int32)[names.indices.to_numpy()]
+
+    def active_at(self, time_s: float) -> str:
+        """A node at which something ended then; else the one that was last to begin anything."""
+        if not len(self._end):
+            return ""
+        ended = self._node_in_order[self._ending(time_s, time_s)]
+        return self._names[ended[0] if len(ended) else self._origin[self._start.argmax()]]
+
+    def nearest_end_s(self, time_s: float) -> float:
+        """The exact instant that a rounded sum stands for, if something ended then."""
+        slack_s = 2 * math.ulp(time_s)
+        ended = self._order[self._ending(time_s - slack_s, time_s + slack_s)]
+        return float(self._end[ended[-1]]) if len(ended) else time_s
+
+    def walk_back(
+        self, last: str, now_s: float, issued_s: float | None = None, scripted: bool = False
+    ) -> Walk:
+        """The path that ends at `last` at `now_s`, back to time 0 or to a query's issue.
+
+        `scripted` messages are sent at set times, whatever happens to arrive at that instant.
+        """
+        walk, first_s, name = Walk(), issued_s or 0.0, last
+        while now_s > first_s:
+            node = self._codes.get(name, -1)
+            cause, node = (None, node) if scripted and walk.events else self._cause(node, now_s)
+            if cause is None:
+                from_the_start = scripted or issued_s is not None
+                start_s = first_s if from_the_start else self._timer_set_s(node, now_s)
+                name = self._names[node] if node >= 0 else name
+                walk.waits.append(
+                    {"node": name, "kind": "idle", "start_s": start_s, "end_s": now_s}
+                )
+            else:
+                start_s, name = self._start.item(cause), self._names[self._origin.item(cause)]
+                walk.events.append(cause)
+                walk.shares.append((now_s - max(start_s, first_s)) / (now_s - start_s))
+            now_s = start_s
+        return walk
+
+    def _ending(self, first_s: float, last_s: float) -> slice:
+        """The stretch of `_order` that ends between two times."""
+        # The walk is a Python loop, and memoryviews give it plain numbers far faster than arrays.
+        order, end_s = self._order.data, self._end.data.__getitem__
+        low = bisect_left(order, first_s, key=end_s)
+        return slice(low, bisect_right(order, last_s, low, key=end_s))
+
+    def _cause(self, node: int, now_s: float) -> tuple[int | None, int]:
+        """What took time and ended at `node` at `now_s`, looking through hops that took none."""
+        instant = self._ending(now_s, now_s)
+        events, nodes = self._order[instant], self._node_in_order[instant]
+        queue, seen = deque([node]), {node}
+        while queue:
+            node = queue.popleft()
+            for event in events[nodes == node].tolist():
+                if self._start.item(event) < now_s:
+                    return event, node
+                if (origin := self._origin.item(event)) not in seen:
+                    seen.add(origin)
+                    queue.append(origin)
+        return None, node
+
+    def _timer_set_s(self, node: int, now_s: float) -> float:
+        """When `node` last finished computing, or answered a message, before `now_s`.
+
+        A message that merely arrived while the timer ran did not hold anything up.
+        """
+        if node not in self._acts:
+            own = np.flatnonzero(self._origin == node)
+            computed = self._end[own[own < self.stretches]]
+            answered = np.intersect1d(self._start[own], self._end[self._node == node])
+            self._acts[node] = np.unique(np.concatenate([[0.0], computed, answered]))
+        acts = self._acts[node]
+        return float(acts[np.searchsorted(acts, now_s) - 1])

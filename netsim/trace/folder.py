@@ -1,0 +1,73 @@
+"""Where an output folder keeps its files, and the checksums that show them to be whole."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from netsim.errors import InputError
+from netsim.trace.tables import FORMAT_VERSION, TABLES
+
+ABOUT = "netsim.json"
+CACHE = ".netsim"
+WHOLE = "all.parquet"
+"""The one file of a table that is not kept run by run."""
+RUN_FILES = {table: f"{table}.parquet" for table in TABLES} | {
+    "weights": "weights.safetensors",
+    "settings": "scenario.json",
+}
+"""The name that a run's file has in the cache, by the visible folder that shows it."""
+
+_DESCRIPTION, _CHECKSUM = b"netsim_description", b"netsim_crc32"
+
+
+def visible_name(folder: str, run: str) -> str:
+    return f"{run}.{RUN_FILES[folder].rpartition('.')[2]}"
+
+
+def read_about(folder: Path) -> dict[str, Any]:
+    """The folder's netsim.json; nothing if it is absent, damaged or someone else's."""
+    path = folder / ABOUT
+    try:
+        about = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    if not isinstance(about, dict) or type(about.get("format")) is not int:
+        return {}
+    if about["format"] > FORMAT_VERSION:
+        message = f"found trace format {about['format']}, and this netsim knows {FORMAT_VERSION}"
+        raise InputError(f"{message}; use the later release that wrote it", place=str(path))
+    return about if "swept" in about else {}
+
+
+def file_checksum(path: str | os.PathLike[str]) -> int:
+    checksum = 0
+    with Path(path).open("rb", buffering=0) as file:
+        while block := file.read(2**18):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def checksum(*values: Any) -> int:
+    """Of plain values. It is the same after they have been written as JSON and read back."""
+    return zlib.crc32(json.dumps(values).encode())
+
+
+def sealed(table: pa.Table, description: Mapping[str, Any]) -> pa.Table:
+    """`table` with a description and a checksum of both, which one rename then makes visible."""
+    text = json.dumps(description)
+    seal = {_DESCRIPTION: text, _CHECKSUM: str(checksum(table.to_pydict(), text))}
+    return table.replace_schema_metadata(table.schema.metadata | seal)
+
+
+def unsealed(table: pa.Table) -> dict[str, Any]:
+    """The description that `table` was sealed with. Raises ValueError if either has changed."""
+    seal = table.schema.metadata or {}
+    text = seal.get(_DESCRIPTION, b"").decode()
+    if seal.get(_CHECKSUM) != str(checksum(table.to_pydict(), text)).encode():
+        raise ValueError("its checksum is wrong")
+    return json.loads(text)
