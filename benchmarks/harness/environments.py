@@ -41,8 +41,9 @@ def python(environment: str | None) -> Path:
 
 
 def variables() -> dict[str, str]:
-    """A contender's environment variables. It chooses its own threads, whatever the shell says."""
-    inherited = {k: v for k, v in os.environ.items() if not k.endswith("_NUM_THREADS")}
+    """What a contender inherits. It chooses its own threads, and its bytecode is cached."""
+    unwanted = ("_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+    inherited = {name: value for name, value in os.environ.items() if not name.endswith(unwanted)}
     return inherited | NO_TELEMETRY | {"PYTHONPATH": str(ROOT)}
 
 

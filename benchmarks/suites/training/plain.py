@@ -15,23 +15,12 @@ from torch.nn.functional import elu, linear
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from benchmarks.suites.training import torch_parts as parts
-from benchmarks.suites.training.torch_parts import CLASSES, SIDE, Samples
+from benchmarks.suites.training.torch_parts import CLASSES, Samples
 from benchmarks.suites.training.workload import Scorings, Workload
 
 Scores = Iterator[tuple[float, float]]
 
 GATTA_MU = 0.9
-
-
-def run(threads: int, channels_last: bool = True, **fields: Any) -> dict[str, float]:
-    workload, scorings = Workload(**fields), Scorings()
-    torch.set_num_threads(threads)
-    model = parts.classifier(workload, channels_last)
-    loop = {"fl": fedavg, "dsgd": dsgd, "gatta": gatta, "sl": unsplit, "inl": fused}
-    rounds = loop[workload.scheme](workload, model, *parts.load(workload))
-    for scores in islice(rounds, workload.rounds):
-        scorings.add(*scores)
-    return scorings.figures(workload.rounds)
 
 
 def fedavg(workload: Workload, model: nn.Module, shards: list[Samples], test: Samples) -> Scores:
@@ -57,25 +46,10 @@ def unsplit(workload: Workload, model: nn.Module, shards: list[Samples], test: S
         yield parts.score(model, test)
 
 
-class Strips(nn.Module):
-    """INL's model in one piece: an encoder for each horizontal strip, and one decoder."""
-
-    def __init__(self, workload: Workload) -> None:
-        super().__init__()
-        self.rows = SIDE // workload.nodes
-        encoders = (parts.encoder(workload, self.rows) for _ in range(workload.nodes))
-        self.encoders = nn.ModuleList(encoders)
-        self.decoder = nn.Linear(workload.nodes * workload.widths[-1], CLASSES)
-
-    def forward(self, images: Tensor) -> Tensor:
-        pairs = zip(self.encoders, images.split(self.rows, 2), strict=True)
-        return self.decoder(torch.cat([encoder(strip) for encoder, strip in pairs], 1))
-
-
-def fused(workload: Workload, _: nn.Module, shards: list[Samples], test: Samples) -> Scores:
-    """What INL learns."""
+def fused(workload: Workload, model: nn.Module, shards: list[Samples], test: Samples) -> Scores:
+    """What INL learns: one model that passes over all the samples."""
     x, y = map(torch.cat, zip(*shards, strict=True))
-    return unsplit(workload, Strips(workload).to(workload.device), [(x, y)], test)
+    return unsplit(workload, model, [(x, y)], test)
 
 
 def dsgd(workload: Workload, model: nn.Module, shards: list[Samples], test: Samples) -> Scores:
@@ -153,3 +127,17 @@ def _as_rows(models: Sequence[nn.Module]) -> Tensor:
 def _mean_score(models: Sequence[nn.Module], test: Samples) -> tuple[float, float]:
     accuracies, losses = zip(*(parts.score(each, test) for each in models), strict=True)
     return fmean(accuracies), fmean(losses)
+
+
+LOOPS = {"fl": fedavg, "sl": unsplit, "inl": fused, "dsgd": dsgd, "gatta": gatta}
+
+
+def run(threads: int, channels_last: bool = True, **fields: Any) -> dict[str, float]:
+    workload, scorings = Workload(**fields), Scorings()
+    torch.set_num_threads(threads)
+    loop = LOOPS[workload.scheme](
+        workload, parts.build(workload, channels_last), *parts.load(workload)
+    )
+    for scores in islice(loop, workload.rounds):
+        scorings.add(*scores)
+    return scorings.figures(workload.rounds)

@@ -48,10 +48,28 @@ def encoder(workload: Workload, rows: int = SIDE) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
-def classifier(workload: Workload, channels_last: bool = True) -> nn.Sequential:
+class Strips(nn.Module):
+    """INL's model in one piece: an encoder for each horizontal strip, and one decoder."""
+
+    def __init__(self, workload: Workload) -> None:
+        super().__init__()
+        self.rows = SIDE // workload.nodes
+        encoders = (encoder(workload, self.rows) for _ in range(workload.nodes))
+        self.encoders = nn.ModuleList(encoders)
+        self.decoder = nn.Linear(workload.nodes * workload.widths[-1], CLASSES)
+
+    def forward(self, images: Tensor) -> Tensor:
+        pairs = zip(self.encoders, images.split(self.rows, 2), strict=True)
+        return self.decoder(torch.cat([encoder(strip) for encoder, strip in pairs], 1))
+
+
+def build(workload: Workload, channels_last: bool = True) -> nn.Module:
     """The whole model, from the same weights at every call."""
     torch.manual_seed(0)
-    model = encoder(workload).append(nn.Linear(workload.widths[-1], CLASSES))
+    if workload.scheme == "inl":
+        model = Strips(workload)
+    else:
+        model = encoder(workload).append(nn.Linear(workload.widths[-1], CLASSES))
     layout = torch.channels_last if channels_last else torch.contiguous_format
     return model.to(workload.device, memory_format=layout)
 

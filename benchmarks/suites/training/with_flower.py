@@ -25,7 +25,7 @@ from benchmarks.suites.training.workload import Scorings, Workload
 def _held(fields: str) -> tuple[Workload, nn.Module, list[Samples], Samples]:
     """What a process loads once, however many clients it plays."""
     workload = Workload(**json.loads(fields))
-    return workload, parts.classifier(workload), *parts.load(workload)
+    return workload, parts.build(workload), *parts.load(workload)
 
 
 def _get(model: nn.Module) -> list[np.ndarray]:

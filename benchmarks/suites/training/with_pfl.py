@@ -60,7 +60,7 @@ def work(rank: int, threads: int, **fields: Any) -> dict[str, float]:
 
     workload, scorings = Workload(**fields), Scorings()
     torch.set_num_threads(threads)
-    (shards, test), model = parts.load(workload), parts.classifier(workload)
+    (shards, test), model = parts.load(workload), parts.build(workload)
     test_part = Dataset(test).get_worker_partition().raw_data
 
     class Scoring(TrainingProcessCallback):
