@@ -96,14 +96,15 @@ def run_once(contender: Contender, setting: Mapping[str, Any]) -> dict[str, Any]
         peak_bytes = _wait(process)
         if not out.exists():
             raise ContenderFailed(log.read_text(errors="replace")[-3000:])
-        return {"peak_gb": peak_bytes / 1e9} | json.loads(out.read_text())
+        figures = json.loads(out.read_text())
+        return {"peak_gb": max(figures.pop("peak_gb"), peak_bytes / 1e9), **figures}
 
 
 def _wait(process: subprocess.Popen[bytes]) -> int:
-    """Waits for a process, ends whatever it left running, and gives its peak memory in bytes.
+    """Waits for a process, and ends whatever it left running.
 
-    The kernel knows the exact peak of the largest single process. The sum over a tree of
-    processes has to be sampled.
+    Gives the most bytes that it and its children were seen to hold together. The kernel keeps no
+    such peak, so it has to be sampled.
     """
     root, done, sums = psutil.Process(process.pid), threading.Event(), [0]
 
@@ -114,9 +115,9 @@ def _wait(process: subprocess.Popen[bytes]) -> int:
 
     threading.Thread(target=sample, daemon=True).start()
     try:
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        process.wait()
     finally:
         done.set()
         with contextlib.suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
-    return max(usage.ru_maxrss * 1024, *sums)
+    return max(sums)

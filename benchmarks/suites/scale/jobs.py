@@ -1,12 +1,12 @@
 """Whole calls of `netsim.run` at a given size, after a tiny one has paid for the imports."""
 
-import resource
 import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import netsim
+from benchmarks.harness.child import peak_gb
 from benchmarks.suites.training.with_netsim import scenario
 from benchmarks.suites.training.workload import Workload
 
@@ -49,7 +49,7 @@ def long_trace(nodes: int, rounds: int) -> dict[str, float]:
         "schemes": ["dsgd"],
     }
     seconds = _timed(settings, "out")
-    writing_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    writing_gb = peak_gb()
     start_s = time.perf_counter()
     messages = netsim.load("out").messages
     return {
