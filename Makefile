@@ -1,21 +1,42 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-slow test-oldest lint bench studies
 
-demo: .venv/ready
+demo: $(VENV)/ready
 	$(BIN)/netsim run quickstart --out out/quickstart
 
-test: .venv/ready
+test: $(VENV)/ready
 	$(BIN)/pytest -n auto
 
-lint: .venv/ready
+test-slow: $(VENV)/ready
+	$(BIN)/pytest -m slow
+
+# Pins each dependency to its lower bound in pyproject.toml.
+test-oldest: out/oldest.txt
+	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=$<
+
+out/oldest.txt: pyproject.toml
+	mkdir -p out
+	sed -n '/^dependencies/,/^dask/s/^[^"]*"\([a-z0-9.-]*\)[^>]*>=\([0-9.]*\).*/\1==\2/p' $< > $@
+
+lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/ready: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dask,dev]'
+bench: $(VENV)/ready
+	$(BIN)/python -m benchmarks
+
+studies: $(VENV)/ready
+	$(BIN)/python analysis/winner_map.py
+	$(BIN)/python analysis/inl_paper.py
+	$(BIN)/python analysis/gatta_paper.py
+
+$(VENV)/ready: pyproject.toml $(CONSTRAINTS)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dask,dev]'
 	touch $@
