@@ -12,14 +12,8 @@ from netsim.scenario.settings import Scenario
 from netsim.scenario.source import SEARCHES, Assignment, Source
 from netsim.scenario.sweep import MAX_POINTS, Choice, Point, assign, describe, grid, settings_at
 from netsim.scenario.tree import Tree
-from netsim.scenario.validate import (
-    TOP_KEYS,
-    located,
-    refuse_unknown_keys,
-    resolved,
-    si_unit,
-    validate,
-)
+from netsim.scenario.validate import TOP_KEYS, located, refuse_unknown_keys, validate
+from netsim.scenario.values import resolved, si_unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,7 +145,7 @@ class _Builder:
 
     def _kinds(self, kinds: Kinds) -> Schema:
         names = {"enum": [cls.model_fields["kind"].default for cls in kinds.classes]}
-        own = {"type": "object", "properties": {"kind": _CODE}, "required": ["kind"]}
+        own: Schema = {"type": "object", "properties": {"kind": _CODE}, "required": ["kind"]}
         return _either([names, *map(self.of, kinds.classes), *([_CODE, own] if kinds.base else [])])
 
     def _reference(self, cls: type[Settings]) -> Schema:

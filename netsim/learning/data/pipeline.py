@@ -146,14 +146,13 @@ def _make_views(
 
 def _require_room(settings: DataSettings, one: list[np.ndarray], samples: int, nodes: int) -> None:
     """Refuse views that cannot fit, given `one` sample as the source has it."""
-    noisy = settings.views.of_nodes(nodes) if isinstance(settings.views, Noisy) else []
-    copies = 1 + int(np.count_nonzero(noisy))
+    copies = settings.views.copies(nodes) if isinstance(settings.views, Noisy) else 1
     values = sum(downsample(view, settings.downsample).size for view in one)
     require_memory(
         samples * max(4 * copies * values, *(view.nbytes for view in one)),
-        f"{samples:,} samples" + f" in {count(copies - 1, 'noisy view')}" * (copies > 1),
+        f"{samples:,} samples" + f" in {copies:,} views" * (copies > 1),
         "use fewer samples (data.limit), smaller images (data.downsample) or fewer views",
-        views.KEY if noisy else ("data", "source"),
+        views.KEY if copies > 1 else ("data", "source"),
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from netsim.errors import InputError, Key
 from netsim.learning.data.columns import ColumnFinder, places_of
-from netsim.learning.data.features import REAL_BITS, is_image, require_images
+from netsim.learning.data.features import REAL_BITS, blocks, is_image, require_images
 from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, kinds, listed
 from netsim.streams import generator
 
@@ -85,17 +85,24 @@ class Noisy(Settings):
     )
     """The noise's standard deviation at each node. The list repeats if there are more nodes."""
 
-    def of_nodes(self, nodes: int) -> list[float]:
+    def copies(self, nodes: int) -> int:
+        """How many times the samples are held. Nodes without noise share one copy."""
+        stds = self._stds(nodes)
+        return len(stds) - stds.count(0) + (0 in stds)
+
+    def _stds(self, nodes: int) -> list[float]:
         return list(islice(cycle(self.std), nodes))
 
     def make(self, clean: View, names: Sequence[str], nodes: int, seed: int) -> list[View]:
-        stds = self.of_nodes(nodes)
+        """The last view takes the place of `clean`, unless a node is to see that."""
+        stds = self._stds(nodes)
 
         def disturb(values: np.ndarray, node: int, split: str) -> np.ndarray:
             rng = generator(seed, "data", "noise", node, split)
-            noisy = rng.standard_normal(values.shape, np.float32)
-            noisy *= stds[node]
-            noisy += values
+            in_place = node == nodes - 1 and all(stds)
+            noisy = values if in_place else np.empty(values.shape, np.float32)
+            for part, into in zip(blocks(values), blocks(noisy), strict=True):
+                np.add(rng.standard_normal(part.shape, np.float32) * stds[node], part, out=into)
             return noisy
 
         def view(node: int) -> View:
@@ -105,7 +112,7 @@ class Noisy(Settings):
             return View(train, test, np.full_like(clean.bits, REAL_BITS))
 
         with ThreadPoolExecutor() as pool:
-            return list(pool.map(view, range(nodes)))
+            return [*pool.map(view, range(nodes - 1)), view(nodes - 1)]
 
 
 Groups = Literal["each", "prefix"] | int | tuple[tuple[str, ...], ...]

@@ -35,7 +35,7 @@ def read_delimited(path: Path, settings: DataSettings) -> Sheet:
             KEY,
         )
     if delimiter == " ":
-        text = re.sub(r"(?m)^ +| +$|(?<= ) +", "", text)
+        text = re.sub("  +", " ", text).replace("\n ", "\n").replace(" \n", "\n").removeprefix(" ")
     elif delimiter != "\t":
         text = text.replace(f'{delimiter} "', f'{delimiter}"')
     lines = text.split("\n", _TOP_LINES)[:-1]

@@ -17,7 +17,6 @@ from netsim.errors import InputError
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources.arrays import from_arrays
 from netsim.learning.data.sources.dataset import KEY, Dataset
-from netsim.learning.data.sources.delimited import read_delimited
 from netsim.learning.data.sources.sheet import Sheet
 from netsim.learning.data.sources.tables import from_sheets
 from netsim.memory import require_memory
@@ -80,6 +79,9 @@ def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
             require_memory(file.metadata.num_rows * file.metadata.num_columns, *too_large)
             table = file.read()
             return Sheet(path, table, np.arange(1, len(table) + 1))
+    # Its dialect finder takes half a second to import.
+    from netsim.learning.data.sources.delimited import read_delimited
+
     with _reading(path, "a table"):
         require_memory(3 * path.stat().st_size, *too_large)
         return read_delimited(path, settings)

@@ -26,19 +26,24 @@ def decode(sheets: Sequence[Sheet], name: str, rows: np.ndarray) -> np.ndarray:
     starts = np.cumsum([0, *(len(sheet.table) for sheet in sheets)])
     columns = [pc.struct_field(sheet.table[name], "bytes") for sheet in sheets]
     parts = np.searchsorted(starts, rows, side="right") - 1
-    images: list[np.ndarray] = []
-    for part, row in zip(parts.tolist(), (rows - starts[parts]).tolist(), strict=True):
+    images = np.empty((0, 0, 0, 0), np.uint8)
+    for at, (part, row) in enumerate(zip(parts.tolist(), rows - starts[parts], strict=True)):
         try:
-            images.append(_pixels(columns[part][row].as_py()))
+            image = _pixels(columns[part][row].as_py())
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             fault = f"the image is damaged, or is not one of: {', '.join(_FORMATS)}"
             raise sheets[part].error(row, name, fault) from None
-        if (size := images[-1].shape[1:]) != (expected := images[0].shape[1:]):
+        if at == 0:
+            images = np.zeros((len(rows), *image.shape), image.dtype)
+        if (size := image.shape[1:]) != (expected := images.shape[2:]):
             fault = f"the image has {size} pixels, and another {expected}; all must be of one size"
             raise sheets[part].error(row, name, fault)
-    # A grey image among coloured ones gets three equal channels.
-    shape = max(image.shape for image in images)
-    return np.stack([im if im.shape == shape else np.broadcast_to(im, shape) for im in images])
+        # A grey image among coloured ones gets three equal channels.
+        if len(image) > images.shape[1]:
+            images = images.repeat(len(image), axis=1)
+        images = images.astype(np.promote_types(images.dtype, image.dtype), copy=False)
+        images[at] = image
+    return images
 
 
 def _pixels(encoded: bytes) -> np.ndarray:

@@ -183,7 +183,7 @@ def _complete_rows(sheet: Sheet, settings: DataSettings, notes: list[str]) -> Sh
     if not incomplete.any():
         return sheet
     notes.append(
-        f"left out {incomplete.sum():,} of the {len(incomplete):,} rows of {sheet.path.name}, "
+        f"left out {incomplete.sum():,} of the {len(sheet.table):,} rows of {sheet.path.name}, "
         "for having an empty cell"
     )
     return replace(sheet, table=sheet.table.filter(~incomplete), rows=sheet.rows[~incomplete])
