@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from netsim.errors import InputError, suggest
+from netsim.pickling import steady_pickle
 from netsim.settings import Kinds, Settings, hashing, kinds, locate
 
 
@@ -61,7 +62,7 @@ def is_code(value: Any) -> bool:
 def _pickle_by_value(given: Any) -> bytes:
     # An importable object pickles as its name, which stays the same when its code is edited.
     file = getattr(sys.modules.get(getattr(given, "__module__", "")), "__file__", None)
-    return cloudpickle.dumps(given) + (Path(file).read_bytes() if file else b"")
+    return steady_pickle(given) + (Path(file).read_bytes() if file else b"")
 
 
 @cache
