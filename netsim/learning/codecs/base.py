@@ -1,4 +1,4 @@
-"""The contract of a codec, and bit packing."""
+"""The contract of a codec."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -56,25 +56,3 @@ class StatelessCodec(Codec, Coder):
 
     def coder(self) -> Coder:
         return self
-
-
-def pack(symbols: np.ndarray, bits: int | np.ndarray) -> bytes:
-    """Unsigned `symbols` in `bits` bits each; an array gives the bits of each column."""
-    planes = (symbols[..., None].astype(np.uint32) >> _shifts(bits)).astype(np.uint8) & 1
-    return np.packbits(planes[..., _shifts(bits) < np.asarray(bits)[..., None]]).tobytes()
-
-
-def unpack(data: bytes, bits: int | np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    shifts = _shifts(bits)
-    used = shifts < np.asarray(bits)[..., None]
-    planes = np.zeros((*shape, len(shifts)), np.uint8)
-    outer = planes.shape[: planes.ndim - used.ndim]
-    count = int(np.prod(outer) * used.sum())
-    planes[..., used] = np.unpackbits(np.frombuffer(data, np.uint8), count=count).reshape(
-        *outer, -1
-    )
-    return planes @ (np.uint32(1) << shifts)
-
-
-def _shifts(bits: int | np.ndarray) -> np.ndarray:
-    return np.arange(np.max(bits), dtype=np.uint32)

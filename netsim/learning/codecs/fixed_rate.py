@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from netsim.learning.codecs.base import Coder, pack, unpack
+from netsim.learning.codecs.base import Coder
+from netsim.learning.codecs.packing import pack, unpack
 
 
 class _FixedRate(Coder):
@@ -20,14 +21,20 @@ class BudgetCoder(_FixedRate):
     def __init__(self, budget: int, width: int) -> None:
         self._bits = np.minimum(budget // width + (np.arange(width) < budget % width), 16)
         self._levels = (2.0**self._bits).astype(np.float32)
-        self.sample_bits = int(self._bits.sum())
+        self._columns, self._shifts = np.nonzero(np.arange(16) < self._bits[:, None])
+        self.sample_bits = len(self._shifts)
 
     def encode(self, values: np.ndarray, rng: np.random.Generator) -> bytes:
         cells = np.floor((values + 1) / 2 * self._levels).clip(0, self._levels - 1)
-        return pack(cells, self._bits)
+        return pack(cells.astype(np.int64)[:, self._columns] >> self._shifts & 1, 1)
 
     def decode(self, data: bytes, shape: tuple[int, int]) -> np.ndarray:
-        return (2 * unpack(data, self._bits, shape).astype(np.float32) + 1) / self._levels - 1
+        cells = np.zeros(shape, np.float32)
+        planes = unpack(data, 1, (shape[0], self.sample_bits)) << self._shifts
+        # The columns that have any bits come first.
+        firsts = np.flatnonzero(self._shifts == 0)
+        cells[:, : len(firsts)] = np.add.reduceat(planes, firsts, axis=1)
+        return (2 * cells + 1) / self._levels - 1
 
     def passed(self, decoded: np.ndarray) -> np.ndarray:
         return self._bits > 0

@@ -6,7 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from netsim.learning.codecs.base import StatelessCodec, pack, unpack
+from netsim.learning.codecs.base import StatelessCodec
+from netsim.learning.codecs.packing import pack, unpack
 from netsim.settings import Share
 
 
@@ -37,8 +38,9 @@ class TopK(StatelessCodec):
         kept, index_bits = self._plan(flat.size)
         chosen = np.zeros(flat.size, bool)
         chosen[np.argpartition(np.abs(flat), -kept)[-kept:]] = True
-        places = pack(np.flatnonzero(chosen), index_bits) if index_bits else pack(chosen, 1)
-        return flat[chosen].astype("<f4").tobytes() + places
+        indices = np.flatnonzero(chosen)
+        places = pack(indices, index_bits) if index_bits else pack(chosen, 1)
+        return flat[indices].astype("<f4").tobytes() + places
 
     def decode(self, data: bytes, shape: tuple[int, int]) -> np.ndarray:
         flat = np.zeros(math.prod(shape), np.float32)
@@ -47,7 +49,7 @@ class TopK(StatelessCodec):
         if index_bits:
             flat[unpack(places, index_bits, (kept,))] = values
         else:
-            flat[unpack(places, 1, flat.shape) == 1] = values
+            flat[np.flatnonzero(unpack(places, 1, flat.shape).view(bool))] = values
         return flat.reshape(shape)
 
     def passed(self, decoded: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from netsim.learning.codecs.base import StatelessCodec, pack, unpack
+from netsim.learning.codecs.base import StatelessCodec
+from netsim.learning.codecs.packing import pack, unpack
 from netsim.settings import Count
 
 
