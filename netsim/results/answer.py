@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from netsim.results.caveats import unfinished
 from netsim.results.intervals import CONFIDENCE
 from netsim.results.quantities import BY_DIFFERENCE, QUANTITIES, TO_TARGET, describe, is_numeric
 from netsim.results.ranking import split, varying, winners
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
     from netsim.results.results import Results
 
 _LONGEST_PLACE = 120
+_ON_LESS = {
+    "time_to_target_s": "sooner",
+    "bits_to_target": "on fewer bits",
+    "energy_to_target_j": "on less energy",
+}
 _BEST_AT = {
     "time_to_target_s": "reaches {} soonest",
     "bits_to_target": "reaches {} with the fewest bits",
@@ -41,21 +47,19 @@ def overall(results: "Results", by: str | None = None) -> list[str]:
 
     Without `by`, an inference phase is ranked as well as the training.
     """
-    done, planned = results.about["runs"], results.about["planned"]
-    warning = f"The sweep is unfinished ({done} of {planned} runs), so a rival may be missing."
     criteria = [criterion(results, by), None if by else service(results)]
     ranked = filter(None, criteria) if len(results.schemes) > 1 else ()
     sentences = [sentence for name in ranked for sentence in _sentences(results, name)]
     if sentences and (failed := (results.runs["status"] == "failed").sum()):
         sentences.append(f"{failed} of {len(results.runs)} runs failed, so a rival may be missing.")
-    return [warning] * (done < planned) + sentences
+    return [*unfinished(results), *sentences]
 
 
 def _sentences(results: "Results", by: str) -> list[str]:
     target = target_text(results)
     verdicts = winners(results, by)
     if len(verdicts) == 1:
-        return [at_point(verdicts.iloc[0], by, target)]
+        return [at_point(verdicts.iloc[0], by, target), *_stopped(verdicts, by, target)]
 
     def places(chosen: pd.Series) -> str:
         if chosen.all():
@@ -86,7 +90,19 @@ def _sentences(results: "Results", by: str) -> list[str]:
         sentences.append(f"No scheme {_finishes(by, target)} in every seed {places(none)}.")
     if (verdicts["verdict"] == "lead").any():
         sentences[0] = f"{sentences[0]} With one seed, a lead may be chance."
-    return sentences
+    return sentences + _stopped(verdicts, by, target)
+
+
+def _stopped(verdicts: pd.DataFrame, by: str, target: str) -> list[str]:
+    """A scheme that ran out of rounds early has not been shown to lose."""
+    if not (names := list(verdicts["stopped"].explode().dropna().unique())):
+        return []
+    points = verdicts["stopped"].astype(bool).sum()
+    where = f" at {points} of {len(verdicts)} sweep points" * (len(verdicts) > 1)
+    return [
+        f"{_listed(names, 'and')} ended short of {target} {_ON_LESS[by]} than the best reached it"
+        f"{where}; more rounds could change the answer."
+    ]
 
 
 def at_point(row: Mapping[str, Any], by: str, target: str) -> str:

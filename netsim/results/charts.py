@@ -1,5 +1,6 @@
 """What the line charts show, whether matplotlib or the report draws them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -78,15 +79,19 @@ def is_dark(shade: str) -> bool:
     return 0.299 * red + 0.587 * green + 0.114 * blue < 125
 
 
-def learning_curves(results: "Results", cost: str, score: str) -> Chart:
-    """A score against a cost: at each cost, the mean over seeds of the score that it had bought.
+def learning_curves(results: "Results", costs: Sequence[str], score: str) -> list[Chart]:
+    """A score against each cost: the mean over seeds of the score that so much had bought.
 
     A line starts once every seed has been scored after spending something. A run that has ended
     keeps its last score; one that broke off has none, and ends the line. A scheme that spends
     nothing is one point at zero.
     """
+    metrics = results.read("metrics", results.runs["run"], ["run", *costs, score]).to_pandas()
+    return [_curves(results, metrics[["run", c, score]].dropna(), c, score) for c in costs]
+
+
+def _curves(results: "Results", metrics: pd.DataFrame, cost: str, score: str) -> Chart:
     runs, others = entries(results), varying(results)
-    metrics = results.metrics[["run", cost, score]].dropna()
     ends = metrics.groupby("run")[cost].transform("max")
     metrics = metrics[(metrics[cost] > 0) | (ends == 0) | (cost == "progress")]
     spent, scores = metrics[cost].to_numpy(float), metrics[score].to_numpy(float)

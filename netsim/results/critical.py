@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from netsim.results.events import Events, Walk
-from netsim.results.files import RunFiles
+from netsim.results.files import RunFiles, empty
 from netsim.trace.tables import INFERENCE, TABLES
 
 if TYPE_CHECKING:
@@ -94,10 +94,11 @@ def _take(
 ) -> pa.Table:
     """Some rows of a table that may be too long to hold."""
     wanted, places = np.unique(rows, return_inverse=True)
-    found, first = [files.read(name, [], columns)], 0
-    for chunk in files.chunks(name, run, columns) if len(rows) else ():
+    found, first = [empty(name, tuple(columns))], 0
+    text = [field.name for field in found[0].schema if field.type == pa.string()]
+    for chunk in files.chunks(name, run, columns, coded=text) if len(rows) else ():
         low, high = np.searchsorted(wanted, [first, first + len(chunk)])
-        found.append(chunk.take(wanted[low:high] - first))
+        found.append(chunk.take(wanted[low:high] - first).cast(found[0].schema))
         first += len(chunk)
     return pa.concat_tables(found).take(places)
 

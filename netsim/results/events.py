@@ -33,22 +33,25 @@ class Walk:
 
 
 class Events:
-    """Stretches of computing, then messages: each leads from (origin, start) to (node, end)."""
+    """Each event leads from (origin, start) to (node, end). They are kept in order of their ends.
+
+    An event's number is its row of `compute`, or `stretches` more than its row of `messages`.
+    """
 
     def __init__(self, files: RunFiles, run: str, prefix: str = "") -> None:
         self.prefix = prefix
         self._codes: dict[str, int] = {}
         compute, messages = (self._read(files, table, run) for table in _COLUMNS)
         self.stretches = sum(map(len, compute[0]))
-        # Column by column, so that only one is ever held twice.
-        self._origin, self._node, self._start, self._end = (
-            np.concatenate(compute.pop(0) + messages.pop(0)) for _ in range(4)
-        )
+        # Column by column from the last, so that only one is ever held twice.
+        columns = (np.concatenate(compute.pop() + messages.pop()) for _ in range(4))
+        self._end = next(columns)
         self._end[np.isnan(self._end)] = np.inf
-        self._names = list(self._codes)
         # Rows are written nearly in this order, which a stable sort is quick to finish.
-        self._order = np.argsort(self._end, kind="stable")
-        self._node_in_order = self._node[self._order]
+        self._numbers = np.argsort(self._end, kind="stable")
+        self._end = self._end[self._numbers]
+        self._start, self._node, self._origin = (column[self._numbers] for column in columns)
+        self._names = list(self._codes)
         self._acts: dict[int, np.ndarray] = {}
 
     def _read(self, files: RunFiles, table: str, run: str) -> list[list[np.ndarray]]:
@@ -70,14 +73,14 @@ class Events:
         """A node at which something ended then; else the one that was last to begin anything."""
         if not len(self._end):
             return ""
-        ended = self._node_in_order[self._ending(time_s, time_s)]
+        ended = self._node[self._ending(time_s, time_s)]
         return self._names[ended[0] if len(ended) else self._origin[self._start.argmax()]]
 
     def nearest_end_s(self, time_s: float) -> float:
         """The exact instant that a rounded sum stands for, if something ended then."""
         slack_s = 2 * math.ulp(time_s)
-        ended = self._order[self._ending(time_s - slack_s, time_s + slack_s)]
-        return float(self._end[ended[-1]]) if len(ended) else time_s
+        ended = self._end[self._ending(time_s - slack_s, time_s + slack_s)]
+        return float(ended[-1]) if len(ended) else time_s
 
     def walk_back(
         self, last: str, now_s: float, issued_s: float | None = None, scripted: bool = False
@@ -99,27 +102,26 @@ class Events:
                 )
             else:
                 start_s, name = self._start.item(cause), self._names[self._origin.item(cause)]
-                walk.events.append(cause)
+                walk.events.append(self._numbers.item(cause))
                 walk.shares.append((now_s - max(start_s, first_s)) / (now_s - start_s))
             now_s = start_s
         return walk
 
     def _ending(self, first_s: float, last_s: float) -> slice:
-        """The stretch of `_order` that ends between two times."""
-        # The walk is a Python loop, and memoryviews give it plain numbers far faster than arrays.
-        order, end_s = self._order.data, self._end.data.__getitem__
-        low = bisect_left(order, first_s, key=end_s)
-        return slice(low, bisect_right(order, last_s, low, key=end_s))
+        """The events that end between two times."""
+        # The walk is a Python loop, and a memoryview gives it numbers far faster than an array.
+        low = bisect_left(self._end.data, first_s)
+        return slice(low, bisect_right(self._end.data, last_s, low))
 
     def _cause(self, node: int, now_s: float) -> tuple[int | None, int]:
         """What took time and ended at `node` at `now_s`, looking through hops that took none."""
         instant = self._ending(now_s, now_s)
-        events, nodes = self._order[instant], self._node_in_order[instant]
+        nodes = self._node[instant]
         queue, seen = deque([node]), {node}
         while queue:
             node = queue.popleft()
-            for event in events[nodes == node].tolist():
-                if self._start.item(event) < now_s:
+            for place in (nodes == node).nonzero()[0].tolist():
+                if self._start.item(event := instant.start + place) < now_s:
                     return event, node
                 if (origin := self._origin.item(event)) not in seen:
                     seen.add(origin)
@@ -133,7 +135,7 @@ class Events:
         """
         if node not in self._acts:
             own = np.flatnonzero(self._origin == node)
-            computed = self._end[own[own < self.stretches]]
+            computed = self._end[own[self._numbers[own] < self.stretches]]
             answered = np.intersect1d(self._start[own], self._end[self._node == node])
             self._acts[node] = np.unique(np.concatenate([[0.0], computed, answered]))
         acts = self._acts[node]

@@ -1,7 +1,10 @@
 """Reads an output folder's files, and refuses any that is not as netsim wrote it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,8 @@ from netsim.trace.folder import (
     visible_name,
 )
 from netsim.trace.tables import TABLES
+
+_ROWS_FOR_THREADS = 20_000
 
 
 def _damaged(path: Path) -> InputError:
@@ -36,6 +41,11 @@ def read_whole(folder: Path, name: str) -> tuple[pa.Table, dict[str, Any]]:
         return table, unsealed(table)
     except (OSError, ValueError, TypeError, pa.ArrowException):
         raise _damaged(path) from None
+
+
+@cache
+def empty(name: str, columns: tuple[str, ...]) -> pa.Table:
+    return pa.schema([TABLES[name].field(column) for column in columns]).empty_table()
 
 
 @dataclass(frozen=True)
@@ -66,10 +76,13 @@ class RunFiles:
         with pa.OSFile(str(path)) as source:
             file = pq.ParquetFile(source, read_dictionary=coded)
             for group in range(file.num_row_groups):
-                yield file.read_row_group(group, columns, use_threads=False)
+                long = file.metadata.row_group(group).num_rows > _ROWS_FOR_THREADS
+                yield file.read_row_group(group, columns, use_threads=long)
 
     def read(self, name: str, runs: Sequence[str], columns: Sequence[str]) -> pa.Table:
         """Some runs' rows of a table. A column that a later release has added is null."""
-        empty = pa.schema([TABLES[name].field(column) for column in columns]).empty_table()
-        chunks = (chunk for run in runs for chunk in self.chunks(name, run, columns))
-        return pa.concat_tables([empty, *chunks], promote_options="default")
+        with ThreadPoolExecutor(pa.cpu_count()) as threads:
+            each = threads.map if len(runs) > 1 else map
+            of_runs = each(lambda run: [*self.chunks(name, run, columns)], runs)
+            chunks = [empty(name, tuple(columns)), *chain.from_iterable(of_runs)]
+        return pa.concat_tables(chunks, promote_options="default")

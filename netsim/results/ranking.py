@@ -9,7 +9,14 @@ import pandas as pd
 
 from netsim.errors import InputError
 from netsim.results.intervals import mean_interval
-from netsim.results.quantities import BY_DIFFERENCE, QUANTITIES, is_geometric, is_numeric, pick
+from netsim.results.quantities import (
+    BY_DIFFERENCE,
+    QUANTITIES,
+    TO_TARGET,
+    is_geometric,
+    is_numeric,
+    pick,
+)
 from netsim.results.summary import criterion, outcomes, standings
 
 if TYPE_CHECKING:
@@ -19,7 +26,7 @@ _ROUNDING = 1e-9
 _HUGE = 1e100
 """Stands for an infinite cost, and its inverse for none, so that both have a logarithm."""
 _WINNERS = ["verdict", "winner", "best", "value", "runner_up", "margin", "margin_low"]
-_WINNERS += ["margin_high", "tied", "missed"]
+_WINNERS += ["margin_high", "tied", "missed", "stopped"]
 
 
 def winners(results: "Results", by: str | None = None) -> pd.DataFrame:
@@ -29,7 +36,8 @@ def winners(results: "Results", by: str | None = None) -> pd.DataFrame:
     rival seed by seed, since all schemes of a seed share data and channel: costs by their log
     ratio, scores by their difference. It wins if every rival's t-interval lies wholly on its side;
     as all must, no correction for their number is needed. A rival that missed the target in some
-    seeds is charged only what it had spent by then. One that missed in all is not a rival.
+    seeds is charged only what it had spent by then. One that missed in all is not a rival;
+    it is listed as `stopped` if it ended having spent less than `best` needed.
     """
     by, keys = criterion(results, by), list(results.keys)
     runs = outcomes(results, by)
@@ -121,7 +129,7 @@ def _badness(values: pd.Series, by: str) -> pd.Series:
 def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str, Any]:
     missed = tuple(row["scheme"] for row in rows if row["have"] < row["runs"])
     if best is None:
-        return {"verdict": "none", "tied": (), "missed": missed}
+        return {"verdict": "none", "tied": (), "missed": missed, "stopped": ()}
     leader = next(row for row in rows if row["scheme"] == best)
     rivals = [row for row in rows if row["have"] and row is not leader]
     one_seed = leader["runs"] == 1
@@ -132,7 +140,12 @@ def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str,
     )
     verdict = "tie" if tied else "lead" if one_seed else "win"
     found: dict[str, Any] = {"verdict": verdict, "winner": None if tied else best, "best": best}
-    found |= {"value": leader["value"], "tied": tied, "missed": missed}
+    stopped = tuple(
+        row["scheme"]
+        for row in rows
+        if by in TO_TARGET and not row["have"] and row["whole"] and row["best"] < leader["value"]
+    )
+    found |= {"value": leader["value"], "tied": tied, "missed": missed, "stopped": stopped}
     if not (compared := [row for row in rivals if pd.notna(row["gap"])]):
         return found
     second = min(compared, key=lambda row: row["gap"])

@@ -82,16 +82,19 @@ def outcomes(results: "Results", name: str) -> pd.DataFrame:
     best = (
         value if name in BY_DIFFERENCE else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
     )
-    return runs[[*results.keys, *results.seeds, "scheme"]].assign(value=value, best=best)
+    labels = runs[[*results.keys, *results.seeds, "scheme"]]
+    return labels.assign(value=value, best=best, whole=runs["status"] == "ok")
 
 
 def standings(results: "Results", outcomes: pd.DataFrame) -> pd.DataFrame:
-    """Per sweep point and scheme: mean `value` with its `ci`, mean `best`, `have` of `runs`."""
+    """Per sweep point and scheme: mean `value` with its `ci`, mean `best`, `have` of `runs`, and
+    whether all of those are `whole`."""
     by = [*results.keys, "scheme"]
     mean, half = mean_interval(outcomes, by, results.seeds, ["value", "best"])
-    values = outcomes.groupby(by, dropna=False, sort=False)["value"]
-    counts = {"have": values.count().to_numpy(), "runs": values.size().to_numpy()}
-    return mean.assign(ci=half["value"].to_numpy(), **counts).reset_index()
+    groups = outcomes.groupby(by, dropna=False, sort=False)
+    more = {"ci": half["value"], "have": groups["value"].count(), "runs": groups.size()}
+    more["whole"] = groups["whole"].all()
+    return mean.assign(**{name: column.to_numpy() for name, column in more.items()}).reset_index()
 
 
 def _whole(runs: pd.DataFrame) -> pd.DataFrame:

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from netsim.errors import InputError
+from netsim.results import caveats
 from netsim.results.answer import overall, target_text
 from netsim.results.intervals import CONFIDENCE
 from netsim.results.quantities import QUANTITIES, SERVING, TO_TARGET, describe
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 _MATERIAL_GAP = 0.02
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
 
+_NOTE_WIDTH = 90
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
     # Braces keep a name that starts a row from being read as an argument of the line break.
@@ -61,10 +64,7 @@ def footnote(results: "Results") -> str:
     note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval." if seeds != "1" else "One seed."
     target = target_text(results)
     note = note if target == "the target" else f"Target: {target}. {note}"
-    for remark, runs in results.runs.groupby("note", sort=False):
-        share = f" ({len(runs)} of {len(results.runs)} runs)" * (len(results.runs) > 1)
-        note += f" {', '.join(runs['scheme'].unique())}{share}: {remark}."
-    return note
+    return " ".join([note, *caveats.of_tuning(results), *caveats.of_runs(results)])
 
 
 def csv(results: "Results") -> str:
@@ -73,11 +73,13 @@ def csv(results: "Results") -> str:
         risky = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{value}" if risky else value
 
-    return results.summary().map(as_text).to_csv(index=False, lineterminator="\n")
+    cells = results.summary().map(as_text).rename(columns=as_text)
+    return cells.to_csv(index=False, lineterminator="\n")
 
 
 def latex(results: "Results") -> str:
-    return "\n".join(_tabular(cells, footnote(results)) for cells in readable_tables(results))
+    note = " ".join([footnote(results), *caveats.unfinished(results)])
+    return "\n".join(_tabular(cells, note) for cells in readable_tables(results))
 
 
 def _tabular(cells: pd.DataFrame, note: str) -> str:
@@ -90,8 +92,9 @@ def _tabular(cells: pd.DataFrame, note: str) -> str:
     for point, rows in cells.groupby(level=0, sort=False):
         heading = rf"\multicolumn{{{width}}}{{l}}{{\emph{{{point.translate(_LATEX)}}}}} \\"
         lines += [r"\midrule", *[heading] * bool(point), *map(line, rows.to_numpy())]
-    note = note.translate(_LATEX)
-    lines += [r"\bottomrule", rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {note}}}"]
+    lines.append(r"\bottomrule")
+    for part in wrap(note, _NOTE_WIDTH):
+        lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {part.translate(_LATEX)}}} \\")
     return "\n".join([*lines, r"\end{tabular}", ""])
 
 

@@ -31,7 +31,7 @@ def test_a_curve_is_the_mean_score_at_each_time_and_keeps_runs_that_stopped(tmp_
 
 def test_a_curve_ends_where_one_seed_diverged(tmp_path):
     runs = [learning("fl", 1, 0, (0.1, 0.5), status="diverged"), learning("fl", 1, 1)]
-    chart = charts.learning_curves(write(tmp_path, runs, {"seed": None}), "time_s", "accuracy")
+    chart = charts.learning_curves(write(tmp_path, runs, {"seed": None}), ["time_s"], "accuracy")[0]
     assert chart.panels[0].lines[0].x.tolist() == [1]
 
 

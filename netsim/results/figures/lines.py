@@ -26,13 +26,17 @@ _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
 def plot(results: Results, x: str | None, y: str | None) -> Figure:
     swept = varying(results)
     x = x or (swept[0] if swept else "time_s")
-    x = pick(_ALIASES.get(x, x), [*PROGRESS, *results.keys], "a cost or a swept key")
+    x = pick(
+        x if x in results.keys else _ALIASES.get(x, x),
+        [*PROGRESS, *results.keys],
+        "a cost or a swept key",
+    )
     if x not in PROGRESS:
         chart, draw = charts.against_key(results, x, criterion(results, y)), _draw_means
     elif results.score is None:
         raise InputError(f"these runs have no score to draw against {x}; try plot_timeline()")
     elif (y := criterion(results, y or results.score)) in SCORES:
-        chart, draw = charts.learning_curves(results, x, y), _draw_curve
+        chart, draw = charts.learning_curves(results, [x], y)[0], _draw_curve
     else:
         raise InputError(f"only a score can be drawn against {x}, and {y} is not one")
 

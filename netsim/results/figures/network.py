@@ -62,7 +62,8 @@ def plot(results: Results, run: str | None) -> Figure:
     )
     fill = np.where(nodes.index.isin(hubs), "0.8", "white")
     east, north = at.to_numpy().T
-    axes.scatter(east, north, s=170 if few else 8, c=fill, edgecolors="0.2", linewidths=0.6)
+    size = 170 if few else 8
+    axes.scatter(east, north, s=size, c=fill, edgecolors="0.2", linewidths=0.6, clip_on=False)
     for node, (x, y) in at.iterrows() if few else ():
         axes.text(x, y, node, ha="center", va="center", fontsize=6)
     axes.set_aspect("equal", adjustable="datalim")

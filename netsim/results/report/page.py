@@ -66,7 +66,7 @@ def _content(results: Results) -> dict[str, Any]:
         for key in swept
     ]
     costs = _COSTS if results.score else ()
-    curves = [charts.learning_curves(results, cost, results.score or "") for cost in costs]
+    curves = charts.learning_curves(results, costs, results.score) if results.score else []
     colours = {name: charts.colour(style) for name, style in charts.style_of(results).items()}
     broken = results.runs[results.runs["status"] != "ok"]
     return {

@@ -1,0 +1,55 @@
+"""What could make a comparison unfair, in sentences that go wherever its table goes."""
+
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from netsim.results.quantities import is_numeric
+
+if TYPE_CHECKING:
+    from netsim.results.results import Results
+
+
+def unfinished(results: "Results") -> list[str]:
+    done, planned = results.about["runs"], results.about["planned"]
+    warning = f"The sweep is unfinished ({done} of {planned} runs), so a rival may be missing."
+    return [warning] * (done < planned)
+
+
+def of_runs(results: "Results") -> list[str]:
+    """What the runs' totals do not show."""
+    sentences, total = [], len(results.runs)
+    for remark, runs in results.runs.groupby("note", sort=False):
+        share = f" ({len(runs)} of {total} runs)" * (total > 1)
+        sentences.append(f"{', '.join(runs['scheme'].unique())}{share}: {remark}.")
+    return sentences
+
+
+def of_tuning(results: "Results") -> list[str]:
+    """Schemes that had fewer candidates than others, and choices at the end of their grid."""
+    tried = results.table("tuning")
+    if tried.empty:
+        return []
+    learners = results.runs[results.runs["kind"] != "traffic"]
+    counts = learners["tuning"].map(tried["tuning"].value_counts()).fillna(0).astype(int)
+    most = counts.groupby(learners["scheme"], sort=False).max()
+    listed = ", ".join(f"{scheme} {count}" for scheme, count in most.items())
+    sentences = [f"Not tuned alike; candidates tried: {listed}."] * (most.nunique() > 1)
+
+    ends: dict[str, dict[str, None]] = {}
+    for _, search in tried.groupby("tuning", sort=False):
+        chosen = search[search["chosen"]].iloc[0]
+        for key in (*results.about["tuned"], *results.keys):
+            if _is_at_an_end(search, chosen, key):
+                ends.setdefault(f"{key} {chosen[key]:g}", {})[chosen["scheme"]] = None
+    listed = "; ".join(f"{end} for {', '.join(schemes)}" for end, schemes in ends.items())
+    warning = f"Tuned to an end of the grid, so a wider one may do better: {listed}."
+    return sentences + [warning] * bool(ends)
+
+
+def _is_at_an_end(search: pd.DataFrame, chosen: pd.Series, key: str) -> bool:
+    """Of two values one is always an end, nothing lies below 0, and a tie points nowhere."""
+    values, as_good = search[key], search[search["score"] == chosen["score"]]
+    if not is_numeric(values) or values.nunique() < 3 or as_good[key].nunique() != 1:
+        return False
+    return chosen[key] != 0 and chosen[key] in (values.min(), values.max())
