@@ -26,7 +26,8 @@ class Display:
             transient=True,
             redirect_stdout=False,
             refresh_per_second=4,
-            disable=quiet or not self._console.is_terminal,
+            # Jupyter asks for colour, so rich takes it for a terminal; but it cannot redraw lines.
+            disable=quiet or not self._console.file.isatty(),
         )
         self._tasks = [
             self._bars.add_task(name, total=0, done=0, visible=False)

@@ -17,4 +17,6 @@ def test_the_notebook_is_kept_clean_and_runs_from_top_to_bottom(tmp_path):
     for cell in cells:
         kinds = [kind for output in cell.outputs for kind in output.get("data", ())]
         assert kinds.count("image/png") == (".plot" in cell.source), cell.source
+        printed = "".join(output.get("text", "") for output in cell.outputs)
+        assert "\x1b" not in printed, "a notebook cannot redraw a terminal's progress bars"
     assert (tmp_path / "winners.pdf").exists()
