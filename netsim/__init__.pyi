@@ -5,5 +5,5 @@ from .results import Results as Results
 from .results import load as load
 from .schemes import Scheme as Scheme
 from .study.models import load_models as load_models
-from .study.sizing import size as size
+from .study.sizing.size import size as size
 from .study.study import run as run

@@ -127,11 +127,11 @@ def size(
     scheduler: Scheduler = None,
 ) -> None:
     """Find the least bandwidth, capacity or power that meets a requirement."""
-    from netsim.study import sizing
-    from netsim.study.sizing_table import table
+    from netsim.study.sizing.size import size as least
+    from netsim.study.sizing.table import table
 
     with _interruptible():
-        found = sizing.size(
+        found = least(
             scenario,
             vary,
             require,

@@ -5,9 +5,14 @@ from scipy.stats import binom
 
 import netsim
 from netsim.errors import InputError, SimulationError
-from netsim.study import ladders
-from netsim.study.requirement import Requirement, coverage_bound, misses_allowed, repeats_needed
-from netsim.study.search import least
+from netsim.study.sizing import ladders
+from netsim.study.sizing.bisection import least
+from netsim.study.sizing.requirement import (
+    Requirement,
+    coverage_bound,
+    misses_allowed,
+    repeats_needed,
+)
 from netsim.study.study import Study
 from netsim.study.trial import Trial
 from tests.study.studies import LEARNING, TRAFFIC, read, run, write

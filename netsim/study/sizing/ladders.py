@@ -1,6 +1,8 @@
 """The values that sizing chooses among: those that the user lists, or else round ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from netsim.errors import InputError
 from netsim.scenario.points import Experiment
@@ -11,6 +13,7 @@ from netsim.units import readable
 
 # The powers of ten between which each kind of quantity is searched.
 _DECADES = {"bit/s": (3, 11), "Hz": (4, 9), "FLOP/s": (6, 15), "s": (-5, 2)}
+_SPOT_CHECKS = 12
 
 
 def listed(key: str, values: Tree) -> list[Choice]:
@@ -19,21 +22,16 @@ def listed(key: str, values: Tree) -> list[Choice]:
 
 def legal(experiment: Experiment, key: str, given: Sequence[Choice] | None) -> list[Choice]:
     """The values of `key` that the scenario accepts, in rising order; cases stay in theirs."""
+    # A ladder has hundreds of values, and most keys take all of one ladder and none of the others.
+    for choices in () if given else _round_values(key):
+        spots = (choices[(len(choices) - 1) * i // _SPOT_CHECKS] for i in range(_SPOT_CHECKS + 1))
+        if not any(isinstance(_label(experiment, spot), InputError) for spot in spots):
+            return choices
     errors: list[InputError] = []
-    for choices in [given] if given else _round_values(key):
-        labels = {}
-        for choice in choices:
-            varied = experiment.but(point=(*experiment.point, choice))
-            try:
-                settled = Plan("", [varied]).rows[0].run_with()
-                with settled.locating():
-                    settled.trial.check(data=False)
-            except InputError as error:
-                if error.message.startswith("unknown key"):
-                    raise
-                errors.append(error)
-            else:
-                labels[choice.position] = settled.experiment.label(choice)[0]
+    for choices in [list(given)] if given else _round_values(key):
+        tried = {choice.position: _label(experiment, choice) for choice in choices}
+        errors += (label for label in tried.values() if isinstance(label, InputError))
+        labels = {i: label for i, label in tried.items() if not isinstance(label, InputError)}
         if labels:
             numeric = all(isinstance(label, int | float) for label in labels.values())
             return [
@@ -47,11 +45,27 @@ def legal(experiment: Experiment, key: str, given: Sequence[Choice] | None) -> l
     raise InputError(message, place="--vary")
 
 
-def _round_values(key: str) -> Iterator[list[Choice]]:
+def _label(experiment: Experiment, choice: Choice) -> Any:
+    """The value as the `runs` table would show it, or else the error that refuses it."""
+    try:
+        settled = Plan("", [experiment.but(point=(*experiment.point, choice))]).rows[0].run_with()
+        with settled.locating():
+            settled.trial.check(data=False)
+    except InputError as error:
+        if error.message.startswith("unknown key"):
+            raise
+        return error
+    return settled.experiment.label(choice)[0]
+
+
+@cache
+def _round_values(key: str) -> list[list[Choice]]:
     """For each kind of quantity, the values of two figures; for a power, whole dBm."""
+    ladders = []
     for unit, (first, last) in _DECADES.items():
         numbers = [
             figures * 10.0 ** (e - 1) for e in range(first, last) for figures in range(10, 100)
         ]
-        yield listed(key, Tree.of([readable(x, unit) for x in (*numbers, 10.0**last)], "--vary"))
-    yield listed(key, Tree.of([f"{level} dBm" for level in range(-40, 61)], "--vary"))
+        ladders.append([readable(number, unit) for number in (*numbers, 10.0**last)])
+    ladders.append([f"{level} dBm" for level in range(-40, 61)])
+    return [listed(key, Tree.of(texts, "--vary")) for texts in ladders]

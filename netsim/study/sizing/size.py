@@ -1,25 +1,27 @@
-"""The least bandwidth, capacity or power with which each scheme meets a requirement."""
+"""`netsim size`: sets up a search for each scheme and sweep point, and runs what they ask for."""
 
 import os
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netsim.errors import InputError, SimulationError
-from netsim.scenario.points import Experiment, experiments
+from netsim.scenario.points import experiments
 from netsim.scenario.reader import read_text
 from netsim.scenario.source import Overrides, ScenarioLike, Source, load_source
 from netsim.scenario.sweep import MAX_POINTS, Choice, describe
 from netsim.scenario.tree import Tree, dotted, split_key
-from netsim.study import ladders
 from netsim.study.display import Display
-from netsim.study.plan import Plan, labels
 from netsim.study.publish import publish
-from netsim.study.requirement import Requirement, coverage_bound, misses_allowed, repeats_needed
-from netsim.study.search import Question, least
 from netsim.study.session import Session
+from netsim.study.sizing import ladders
+from netsim.study.sizing.requirement import (
+    Requirement,
+    misses_allowed,
+    repeats_needed,
+)
+from netsim.study.sizing.search import Questions, Search, plan_of
 from netsim.study.store import Store
 from netsim.study.visible import refuse_foreign_files
 
@@ -76,7 +78,7 @@ def size(
     searches = _searches(source, vary, values, repeats)
     pilots = [(search, search.middle, range(min(_PILOTS, len(repeats)))) for search in searches]
     display = Display(quiet)
-    first = _plan(source.name, pilots)
+    first = plan_of(source.name, pilots)
     for note in first.check(first.rows, store):
         display.say(f"Note: {note}")
 
@@ -95,92 +97,17 @@ def size(
         # Other values were tried on the hardest placements only, so their means would mislead.
         answers = [(search, search.shown, range(len(search.repeats))) for search in searches]
         _ask(session, answers)
-        publish(_plan(source.name, answers), store)
+        publish(plan_of(source.name, answers), store)
     rows = [search.summary(vary, confidence) for search in searches]
     swept = dict.fromkeys(key for point, _ in rows for key in point)
     return pd.DataFrame([swept | point | answer for point, answer in rows])
-
-
-@dataclass(eq=False)
-class _Search:
-    """The sizing of one scheme at one sweep point."""
-
-    experiment: Experiment
-    ladder: list[Choice]
-    repeats: list[Choice]
-    rows: dict[tuple[int, int], dict[str, Any]] = field(default_factory=dict)
-    """The row of each run so far, by the positions of its value and its repeat."""
-    question: Question | None = None
-    found: int | None = None
-
-    @property
-    def middle(self) -> int:
-        return (len(self.ladder) - 1) // 2
-
-    @property
-    def shown(self) -> int:
-        return len(self.ladder) - 1 if self.found is None else self.found
-
-    def experiments(self, value: int, repeats: Sequence[int]) -> list[Experiment]:
-        point = (*self.experiment.point, self.ladder[value])
-        return [self.experiment.but(point=(*point, self.repeats[i])) for i in repeats]
-
-    def is_unvarying(self) -> bool:
-        """Whether the placements tried so far have made no difference at all."""
-        first, *others = (row | {"run": None, "host_s": None} for row in self.rows.values())
-        return all(other == first for other in others)
-
-    def start(self, requirements: Sequence[Requirement], allowed: int) -> None:
-        self._requirements = requirements
-        self._steps = least(len(self.ladder), len(self.repeats), allowed)
-        self.question = next(self._steps)
-
-    def advance(self) -> None:
-        assert self.question
-        try:
-            self.question = self._steps.send(self._missed(*self.question))
-        except StopIteration as end:
-            self.question, self.found = None, end.value
-
-    def _missed(self, value: int, repeats: Sequence[int]) -> list[int]:
-        wanted = self._requirements
-        return [i for i in repeats if not all(r.is_met(self.rows[value, i]) for r in wanted)]
-
-    def summary(self, vary: str, confidence: float) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The sweep point, and the answer there."""
-        repeats, found = len(self.repeats), self.found is not None
-        met = repeats - len(self._missed(self.shown, range(repeats)))
-        settled = _plan("", [(self, self.shown, [0])]).rows[0].run_with().experiment
-        point = labels(settled)
-        value = point[vary]
-        swept = {c.axis for c in (*self.experiment.choices, *self.experiment.own)}
-        point = {key: x for key, x in point.items() if key.removeprefix("scheme.") in swept}
-        below = self.shown - found
-        return point, {
-            "scheme": settled.name,
-            "point": self.experiment.where,
-            vary: value if found else None,
-            "least": self.ladder[self.shown].text if found else None,
-            "too_little": self.ladder[below].text if below >= 0 else None,
-            "met": met,
-            "placements": repeats,
-            "coverage": coverage_bound(met, repeats, confidence) if repeats > 1 else None,
-            "runs": len(self.rows),
-        }
-
-
-Questions = Sequence[tuple[_Search, int, Sequence[int]]]
-
-
-def _plan(name: str, questions: Questions) -> Plan:
-    return Plan(name, (e for s, value, asked in questions for e in s.experiments(value, asked)))
 
 
 def _ask(session: Session, questions: Questions) -> None:
     """Runs what all searches want to know next, side by side."""
     cells = [(s, (value, i)) for s, value, asked in questions for i in asked]
     cells = [(search, cell) for search, cell in cells if cell not in search.rows]
-    plan = _plan("", [(search, value, [i]) for search, (value, i) in cells])
+    plan = plan_of("", [(search, value, [i]) for search, (value, i) in cells])
     plan.check(plan.rows, session.store)
     if failed := session.complete(plan, plan.rows):
         raise SimulationError(session.account(failed))
@@ -190,7 +117,7 @@ def _ask(session: Session, questions: Questions) -> None:
         search.rows[cell] = session.store.outcome(run.id) or {}
 
 
-def _refuse_absent(requirements: Sequence[Requirement], searches: Sequence[_Search]) -> None:
+def _refuse_absent(requirements: Sequence[Requirement], searches: Sequence[Search]) -> None:
     rows = [row for search in searches for row in search.rows.values() if row["status"] == "ok"]
     for requirement in requirements:
         needed = "target_value" if "to_target" in requirement.column else requirement.column
@@ -218,7 +145,7 @@ def _repeats(source: Source, placements: int | None, needed: int) -> tuple[list[
     ], placements is not None
 
 
-def _searches(source: Source, vary: str, values: Any, repeats: list[Choice]) -> list[_Search]:
+def _searches(source: Source, vary: str, values: Any, repeats: list[Choice]) -> list[Search]:
     if vary in _SEEDS:
         raise InputError("a seed is not a size; vary a key such as a capacity", place="--vary")
     if values is None:
@@ -239,5 +166,5 @@ def _searches(source: Source, vary: str, values: Any, repeats: list[Choice]) -> 
             continue
         if (point := describe(experiment.choices)) not in by_point:
             by_point[point] = ladders.legal(experiment, vary, given)
-        searches.append(_Search(experiment, by_point[point], repeats))
+        searches.append(Search(experiment, by_point[point], repeats))
     return searches

@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from netsim.study.requirement import repeats_needed
+from netsim.study.sizing.requirement import repeats_needed
 
 
 def table(found: pd.DataFrame, required: str, coverage: float, confidence: float) -> Group:
