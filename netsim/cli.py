@@ -34,6 +34,9 @@ Overrides = Annotated[
 Workers = Annotated[
     int | None, typer.Option(metavar="N", help="Processes at once; by default one per core.")
 ]
+Device = Annotated[
+    str | None, typer.Option(metavar="cpu|cuda", help="Where models train; by default the CPU.")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
 ]
@@ -65,6 +68,7 @@ def run(
     out: Out = None,
     overrides: Overrides = None,
     workers: Workers = None,
+    device: Device = None,
     scheduler: Scheduler = None,
     shard: Shard = None,
 ) -> None:
@@ -74,7 +78,7 @@ def run(
     """
     from netsim.study.study import Study
 
-    study = Study(scenario, out, overrides or (), shard)
+    study = Study(scenario, out, overrides or (), shard, device)
     with _interruptible():
         ending = study.run(workers, scheduler, quiet=False)
     shown, planned = len(ending.results.runs) if ending.results else 0, len(study.plan.rows)
@@ -90,12 +94,16 @@ def run(
 
 @app.command()
 def check(
-    scenario: Scenario, out: Out = None, overrides: Overrides = None, shard: Shard = None
+    scenario: Scenario,
+    out: Out = None,
+    overrides: Overrides = None,
+    device: Device = None,
+    shard: Shard = None,
 ) -> None:
     """Validate a scenario, and count the trainings and replays it needs."""
     from netsim.study.study import Study
 
-    print("\n".join(Study(scenario, out, overrides or (), shard).summary()))
+    print("\n".join(Study(scenario, out, overrides or (), shard, device).summary()))
 
 
 @app.command()

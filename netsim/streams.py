@@ -9,10 +9,12 @@ import json
 
 import numpy as np
 
+_spell = json.JSONEncoder(default=int).encode
+
 
 def derive(seed: int, *name: str | int) -> int:
     """A 63-bit seed for the stream called `name`, such as ("shadowing", "3")."""
-    digest = hashlib.blake2b(json.dumps([seed, *name], default=int).encode(), digest_size=8)
+    digest = hashlib.blake2b(_spell([seed, *name]).encode(), digest_size=8)
     return int.from_bytes(digest.digest()) >> 1
 
 

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Generator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import Any
@@ -196,7 +195,7 @@ class Coupled(World):
         elif self.erases and self._team.judge and self.reaches(message.src, peer.name):
             starts = self.network.lost_packets(place) * self.network.packet_bits
             lost = np.column_stack([starts, starts + self.network.packet_bits])
-            peer.deliver(replace(message, value=erase(payload, lost), whole=False))
+            peer.deliver(message._replace(value=erase(payload, lost), whole=False))
         else:
             self._given_up += 1
 

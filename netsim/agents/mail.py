@@ -1,10 +1,9 @@
 """Messages, and the mailbox in which they wait for their agent."""
 
 import math
-from collections import defaultdict, deque
-from dataclasses import dataclass
+from collections import OrderedDict, defaultdict, deque
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 from netsim.learning.payload import fill_in
 
@@ -13,8 +12,7 @@ def round_of(progress: float) -> int:
     return max(1, math.ceil(progress))
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     """`src`, `kind`, `progress` and `step` stand in the packets' headers."""
 
     src: str
@@ -38,31 +36,41 @@ class Message:
 
 
 class Mailbox:
+    """Messages by sender, and all of them in the order in which they came."""
+
     def __init__(self) -> None:
-        self._queues: defaultdict[str, deque[tuple[int, Message]]] = defaultdict(deque)
-        self._arrivals = count()
+        self._all: OrderedDict[int, Message] = OrderedDict()
+        self._from: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._arrivals = count(1)
 
     def put(self, message: Message) -> None:
-        self._queues[message.src].append((next(self._arrivals), message))
+        self._all[number := next(self._arrivals)] = message
+        self._from[message.src].append(number)
 
-    def find(self, peer: str | None, kind: str | None, step: int) -> tuple[int, Message] | None:
-        """The first message that fits. Those from before `step` are thrown away."""
-        if peer is None:
-            found = (self.find(src, kind, step) for src in list(self._queues))
-            return min(filter(None, found), default=None)
-        if peer not in self._queues:
-            return None
-        queue = self._queues[peer]
-        while queue and queue[0][1].step < step:
-            queue.popleft()
-        if not queue:
-            del self._queues[peer]
-        return next((item for item in queue if kind in (None, item[1].kind)), None)
+    def find(self, peer: str | None, kind: str | None, step: int) -> int | None:
+        """The number of the first message that fits. Those from before `step` are thrown away."""
+        found, late = None, []
+        for number in self._all if peer is None else self._from.get(peer, ()):
+            message = self._all[number]
+            if message.step < step:
+                late.append(number)
+            elif kind is None or kind == message.kind:
+                found = number
+                break
+        for number in late:
+            self._remove(number)
+        return found
 
     def take(self, peer: str | None, kind: str | None, step: int, newest: bool) -> Message | None:
         """Remove the first message that fits; or all that do, and give the `newest`."""
         message = None
-        while (newest or not message) and (item := self.find(peer, kind, step)):
-            message = item[1]
-            self._queues[message.src].remove(item)
+        while (newest or not message) and (number := self.find(peer, kind, step)):
+            message = self._remove(number)
+        return message
+
+    def _remove(self, number: int) -> Message:
+        message = self._all.pop(number)
+        (queue := self._from[message.src]).remove(number)
+        if not queue:
+            del self._from[message.src]
         return message

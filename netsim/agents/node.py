@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from netsim import learning
 from netsim.agents.mail import Mailbox, Message, round_of
 from netsim.errors import SimulationError
 from netsim.learning.payload import freeze
@@ -133,10 +133,13 @@ class Node:
             raise SimulationError(f"node {self.name} was asked to compute {flops} FLOPs")
         return await self._world.compute(self, int(flops), steps, kind, work)
 
-    async def train(self, learner: "Learner", batches: "Batches") -> None:
-        """Take a step on each of `batches`."""
+    async def train(
+        self, learner: "Learner", batches: "Batches", then: Callable[[], Any] | None = None
+    ) -> Any:
+        """Take a step on each of `batches`, and give what `then` returns, which is further work."""
         flops = batches.flops(learner.net) + len(batches) * learner.step_flops
-        await self.compute(flops, partial(batches.fit, learner), kind="train", steps=len(batches))
+        work = learning.Fit(learner, batches, then)
+        return await self.compute(flops, work, kind="train", steps=len(batches))
 
     def checkpoint(self, state: Any) -> None:
         """Show the judge this node's part of the model, which must not change afterwards."""

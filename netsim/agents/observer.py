@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from netsim.errors import SimulationError
+from netsim.learning.jobs import Crew
 from netsim.learning.settings import Target
 from netsim.trace.writer import TraceWriter
 
 if TYPE_CHECKING:
-    from netsim.learning.judge import Judge, Spread
+    from netsim.learning.judge import Judge
 
 _DIVERGED_LOG_LOSS = 1e8
 
@@ -32,10 +33,10 @@ class Observer:
         judge: "Judge | None",
         plan: Plan,
         writer: TraceWriter,
-        spread: "Spread",
+        crew: Crew,
         report: Callable[[float], None],
     ) -> None:
-        self.judge, self.rounds, self.spread = judge, plan.rounds, spread
+        self.judge, self.rounds, self.crew = judge, plan.rounds, crew
         self._plan, self._writer, self._report = plan, writer, report
         self.final = float(plan.rounds)
         """The progress at which the run ends."""
@@ -100,7 +101,7 @@ class Observer:
             self._score(self.judge, progress, states)
 
     def _score(self, judge: "Judge", progress: float, states: Any) -> None:
-        score = judge.score(states, self.spread)
+        score = judge.score(states, self.crew.spread)
         self.states = states
         self.diverged = not score.metrics["log_loss"] < _DIVERGED_LOG_LOSS
         self.scores.append({"progress": progress, **({} if self.diverged else score.metrics)})

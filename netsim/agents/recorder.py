@@ -16,6 +16,7 @@ from netsim.agents.team import Team
 from netsim.agents.world import Work, World
 from netsim.errors import SimulationError
 from netsim.kernel import Clock, Loop
+from netsim.learning.jobs import Crew, Joint, is_heavy
 from netsim.learning.payload import Encoded
 from netsim.trace.writer import TraceWriter
 
@@ -60,7 +61,10 @@ class _Recorder(World):
 
     async def compute(self, node: Node, flops: int, steps: int, kind: str, work: Work) -> Any:
         self._note(node, COMPUTE, flops, self.kind_code(kind), steps=steps)
-        return await self.do(work, flops / max(steps, 1)) if work else None
+        step_flops = flops / max(steps, 1)
+        if work and (is_heavy(step_flops) or isinstance(work, Joint)):
+            return await self.do(work, step_flops)
+        return work() if work else None  # nothing is gained by waiting for other nodes' work
 
     def checkpoint(self, node: Node, state: Any) -> None:
         if self.observer.wants(node.progress):
@@ -89,7 +93,7 @@ def verify_blind(make_team: Callable[[], Team], plan: Plan) -> None:
         team = make_team()
         order = list(team.agents.items())[:: -1 if backwards else 1]
         with TemporaryDirectory() as scratch, TraceWriter(folder := Path(scratch), "") as writer:
-            observer = Observer(team.judge, plan, writer, map, lambda _: None)
+            observer = Observer(team.judge, plan, writer, Crew(), lambda _: None)
             record(replace(team, agents=dict(order)), observer, folder)
             outcomes.append((repr(observer.scores), _deeds(folder)))
     if outcomes[0] != outcomes[1]:

@@ -14,12 +14,11 @@ from netsim.agents.observer import Observer
 from netsim.agents.team import Agent, Team
 from netsim.errors import DeadlockError
 from netsim.kernel import Loop, Turn
+from netsim.learning.jobs import Job
 from netsim.learning.payload import Encoded
 
 Work = Callable[[], Any] | None
 
-_JOBS_AT_ONCE = 64  # then agents run again, and may use up what those jobs made
-_THREAD_FLOPS = 5e6  # a smaller step is mostly Python, which threads only slow down
 _WAITS_NAMED = 8
 
 
@@ -31,7 +30,7 @@ class World(ABC):
         self.nodes = {name: Node(name, index, self) for index, name in enumerate(names)}
         self.kinds: dict[str, int] = {}
         """The kinds of messages and computing so far, numbered."""
-        self._jobs: deque[tuple[Callable[[], Any], float, asyncio.Future[Any]]] = deque()
+        self._jobs: deque[tuple[Job, asyncio.Future[Any]]] = deque()
 
     def send(self, node: Node, peers: Sequence[Node], payload: Encoded, kind: str) -> None:
         self.observer.count_bits(node.progress, payload.bits * len(peers))
@@ -84,28 +83,22 @@ class World(ABC):
         """Do `work` on the host at this instant, beside whatever other nodes have to do in it."""
         if not self._jobs:
             self._call_for_work()
-        self._jobs.append((work, step_flops, done := self.loop.create_future()))
+        self._jobs.append(((work, step_flops), done := self.loop.create_future()))
         return done
 
     def _call_for_work(self) -> None:
         self.loop.clock.at(self.loop.clock.now, Turn.WORK).callbacks.append(self._work)
 
     def _work(self, _: object) -> None:
-        jobs = [self._jobs.popleft() for _ in range(min(len(self._jobs), _JOBS_AT_ONCE))]
+        crew = self.observer.crew
+        count = crew.takes(work for (work, _), _ in self._jobs)
+        jobs = [self._jobs.popleft() for _ in range(count)]
         if self._jobs:
             self._call_for_work()
-        heavy = sum(step_flops >= _THREAD_FLOPS for _, step_flops, _ in jobs) > 1
-        results = (self.observer.spread if heavy else map)(_attempt, [work for work, _, _ in jobs])
-        for (_, _, done), (result, error) in zip(jobs, results, strict=True):
+        outcomes = crew.perform([job for job, _ in jobs])
+        for (_, done), (result, error) in zip(jobs, outcomes, strict=True):
             if not done.cancelled():
                 done.set_exception(error) if error else done.set_result(result)
-
-
-def _attempt(work: Callable[[], Any]) -> tuple[Any, Exception | None]:
-    try:
-        return work(), None
-    except Exception as error:
-        return None, error
 
 
 async def _live(agent: Agent, node: Node) -> None:

@@ -9,18 +9,21 @@ A head is the last dense layer's weights and bias as one vector. h and the h_j a
 heads of the node and its neighbours; b1, b2, c, g and w_lu are trained.
 """
 
+import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import elu
+from torch.nn.functional import elu, pad
 
 from netsim.errors import InputError
-from netsim.learning import randomness
+from netsim.learning import randomness, stacked
+from netsim.learning.cohort import Cohort
 from netsim.learning.learner import Learner
 from netsim.learning.net import Net, Part
-from netsim.learning.optimizer import Optimizer
+from netsim.learning.optimizer import Optimizer, update
 from netsim.learning.problem import Problem
 
 
@@ -35,59 +38,111 @@ def body_and_head(net: Net) -> tuple[Part, Part]:
     return net.part(lambda entry: entry.owner is not net.last_linear), head
 
 
+class _Product(torch.autograd.Function):
+    """Each member's row times its own fixed matrix, whoever else is in the stack."""
+
+    @staticmethod
+    def forward(context: Any, rows: Tensor, matrices: Tensor) -> Tensor:
+        context.matrices = matrices
+        return stacked.product(stacked.aligned(rows), matrices)
+
+    @staticmethod
+    def backward(context: Any, error: Tensor) -> tuple[Tensor, None]:
+        return stacked.product(stacked.aligned(error), context.matrices.mT), None
+
+
+def _elu(rows: Tensor) -> Tensor:
+    """Rows that lie apart in memory are looped over one by one, and round as they would alone."""
+    return elu(pad(rows, (0, 1))[..., :-1])
+
+
+class _Attention:
+    """Last round's heads of several members, each of whom has the same number of `places`."""
+
+    def __init__(self, members: Sequence["AttentionLearner"]) -> None:
+        first, self._mu = members[0], members[0].mu
+        size, device = first.head_part.size, first.host.device
+        self._own = torch.stack([member.own for member in members]).unsqueeze(1).to(device)
+        self._others = stacked.empty(len(members), first.places, size, device).zero_()
+        empty = torch.full((len(members), 1, first.places), -math.inf)
+        for index, member in enumerate(members):
+            self._others[index, : len(member.others)] = member.others
+            empty[index, :, : max(len(member.others), 1)] = 0
+        self._empty, self._sizes = empty.to(device), [size, size, 1, size]
+
+    def fuse(self, parameters: Tensor, local: Tensor) -> tuple[Tensor, Tensor]:
+        """w_ns and alpha, in a row for each member."""
+        b1, b2, c, g = parameters.unsqueeze(1).split(self._sizes, 2)
+        scores = (b1 * self._own).sum(2, keepdim=True) + _Product.apply(b2, self._others.mT) + c
+        alpha = (_elu(scores) + self._empty).softmax(2)
+        taken = _elu(_Product.apply(alpha, self._others) + g)
+        return self._mu * local + (1 - self._mu) * taken.squeeze(1), alpha.squeeze(1)
+
+
+class AttentionCohort(Cohort):
+    """From `forward` until the step, w_ns stands in the members' weights in place of w_lu."""
+
+    corrects = True
+
+    def __init__(self, members: Sequence[Any], weights: Tensor, dense: bool) -> None:
+        super().__init__(members, weights, dense)
+        self._attention, self._head = _Attention(members), members[0].head_part
+        self._parameters = [member.attention for member in members]
+
+    def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
+        self._leaves = [torch.stack(self._parameters), self._head.take(self.weights)]
+        self._fused, _ = self._attention.fuse(*(leaf.requires_grad_() for leaf in self._leaves))
+        self._head.put(self.weights, self._fused.detach())
+        return super().forward(inputs, sizes)
+
+    def correct(self, gradient: Tensor) -> None:
+        slopes, local = torch.autograd.grad(self._fused, self._leaves, self._head.take(gradient))
+        self._head.put(self.weights, self._leaves[1].detach())
+        self._head.put(gradient, local)
+        optimizers = [member.attention_optimizer for member in self.members]
+        optimizers[0].lr = self.members[0].optimizer.lr
+        update(optimizers, self._parameters, list(slopes))
+
+
 class AttentionLearner(Learner):
     """A learner whose own last layer is w_lu, and which runs with w_ns in its place."""
 
+    cohort = AttentionCohort
+
     def __init__(self, problem: Problem, net: Net, node: str, mu: float) -> None:
-        super().__init__(net, problem.train, randomness.stream(problem.seed, "learner", node))
-        self._mu, self._head = mu, body_and_head(net)[1]
-        self._slots = [
-            index for index, entry in enumerate(net.entries) if entry in self._head.entries
-        ]
-        size, shared = self._head.size, randomness.stream(problem.seed, "attention")
+        stream = partial(randomness.stream, problem.seed, "learner", node)
+        super().__init__(net, problem.train, stream, problem.host)
+        self.mu, self.head_part = mu, body_and_head(net)[1]
+        size, shared = self.head_part.size, randomness.stream(problem.seed, "attention")
         scorer = (2 * torch.rand(2 * size, generator=shared) - 1) / (2 * size) ** 0.5
-        self.attention = torch.cat([scorer, torch.zeros(1 + size)])
+        self.attention = torch.cat([scorer, torch.zeros(1 + size)]).to(self.host.device)
         """b1, b2, c and g."""
-        self._attention_optimizer = Optimizer(problem.train, self.attention.data)
-        self.attention.requires_grad_()
-        self.attend(self._head.take(net.initial), [])
+        self.attention_optimizer = Optimizer(problem.train)
+        self.attend(self.head_part.take(net.initial), [])
 
     @property
     def step_flops(self) -> int:
         # Forward and backward through b1 . h, each b2 . h_j, and the weighted sum.
-        return 4 * self._head.size * (1 + 2 * len(self._others))
+        return 4 * self.head_part.size * (1 + 2 * len(self.others))
+
+    @property
+    def places(self) -> int:
+        """Its neighbours, rounded up so that more nodes are alike."""
+        count = max(len(self.others), 2)
+        return min(1 << (count - 1).bit_length(), count + -count % 16)
+
+    @property
+    def likeness(self) -> tuple[Any, ...]:
+        return *super().likeness, self.mu, self.places
 
     def attend(self, own: Tensor, others: Sequence[Tensor]) -> None:
         """Take these as last round's heads."""
-        self._own = own
-        self._others = torch.stack(list(others)) if others else own.new_zeros(0, len(own))
-
-    def _fuse(self) -> tuple[Tensor, Tensor]:
-        size = self._head.size
-        b1, b2, c, g = self.attention.split([size, size, 1, size])
-        alpha = elu(b1 @ self._own + self._others @ b2 + c).softmax(0)
-        local = torch.cat([self.tensors[slot].flatten() for slot in self._slots])
-        return self._mu * local + (1 - self._mu) * elu(alpha @ self._others + g), alpha
+        self.own = own
+        self.others = torch.stack(list(others)) if others else own.new_zeros(0, len(own))
+        self.hold(self.held)
 
     def head(self) -> tuple[Tensor, list[float]]:
         """w_ns and alpha as they are now."""
-        with torch.no_grad():
-            head, alpha = self._fuse()
-        return head, alpha.tolist()
-
-    def forward(self, *inputs: Tensor) -> Any:
-        tensors = list(self.tensors)
-        for slot, piece in zip(self._slots, self._fuse()[0].split(self._head.sizes), strict=True):
-            tensors[slot] = piece.view_as(tensors[slot])
-        return self.net(tensors, inputs, self.generator, training=True)
-
-    def step(
-        self,
-        outputs: Sequence[Tensor],
-        errors: Sequence[Tensor | None] | None = None,
-        inputs: Sequence[Tensor] = (),
-    ) -> Sequence[Tensor]:
-        gradient, *at_inputs = super().step(outputs, errors, [self.attention, *inputs])
-        self._attention_optimizer.lr = self.optimizer.lr
-        self._attention_optimizer.step(gradient)
-        return at_inputs
+        local = self.head_part.take(self.held).to(self.host.device)
+        head, alpha = _Attention([self]).fuse(self.attention[None], local)
+        return head[0].cpu(), alpha[0].tolist()[: len(self.others)]

@@ -38,7 +38,7 @@ class BatchCoder:
 
     def gate(self, error: Tensor, sent: Encoded) -> Tensor:
         """The `error` that came back for `sent`, less that for values which were left out."""
-        passed = self.coder.passed(sent.value.numpy())
+        passed = None if type(self.coder) is Float32 else self.coder.passed(sent.value.numpy())
         return error if passed is None else error * torch.from_numpy(passed)
 
     def snapshot(self) -> Coder:

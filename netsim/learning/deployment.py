@@ -118,7 +118,7 @@ class Pipeline:
             self._coded.update(zip(step.feeds, inputs, strict=True))
             with counting() as counter:
                 self._run(step, [each[:1] for each in inputs], [True] * len(inputs))
-            step.flops = counter.get_total_flops()
+            step.flops = counter.flops
             chunks = zip(*(each.split(256) for each in inputs), strict=True)
             self._outputs[step] = torch.cat(
                 [self._run(step, at, [True] * len(at)) for at in chunks]

@@ -6,31 +6,50 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
 
 
 def _convolution_backward(
-    error: Sequence[int], inputs: Sequence[int], weight: Sequence[int], *rest: Any, **_: Any
+    error: Tensor, input: Tensor, weight: Tensor, *rest: Any, **_: Any
 ) -> int:
     """Each gradient costs what the forward pass does. torch's own formula ignores groups."""
     transposed, wanted = rest[4], rest[7]
-    places = inputs if transposed else error
-    return 2 * places[0] * math.prod(places[2:]) * math.prod(weight) * (wanted[0] + wanted[1])
+    places = (input if transposed else error).shape
+    return 2 * places[0] * math.prod(places[2:]) * weight.numel() * (wanted[0] + wanted[1])
+
+
+_FORMULAS = flop_registry | {torch.ops.aten.convolution_backward: _convolution_backward}
+
+
+class Counter(TorchDispatchMode):
+    """Adds up torch's formulas. Its own counter would spend a second importing the compiler."""
+
+    flops = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if formula := _FORMULAS.get(func.overloadpacket):
+            self.flops += formula(*args, **(kwargs or {}), out_val=result)
+        return result
 
 
 @contextmanager
-def counting() -> Iterator[FlopCounterMode]:
-    """torch's counter, without the fused kernels that would hide recurrence and attention."""
+def counting() -> Iterator[Counter]:
+    """A counter, without the fused kernels that would hide recurrence and attention."""
     fast_attention, fused = torch.backends.mha.get_fastpath_enabled(), torch.backends.mkldnn.enabled
     torch.backends.mha.set_fastpath_enabled(False)
     torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
-    formulas = {torch.ops.aten.convolution_backward: _convolution_backward}
     try:
-        with (
-            sdpa_kernel(SDPBackend.MATH),
-            FlopCounterMode(display=False, custom_mapping=formulas) as counter,
-        ):
+        with sdpa_kernel(SDPBackend.MATH), Counter() as counter:
             yield counter
     finally:
         torch.backends.mha.set_fastpath_enabled(fast_attention)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import torch
 from torch import Tensor, nn
 
+from netsim.errors import InputError
 from netsim.learning import deployment
 from netsim.learning.codecs import Coder
-from netsim.learning.judge import Judge, Score, Spread, States
+from netsim.learning.jobs import Spread
+from netsim.learning.judge import Judge, Score, States
 from netsim.learning.latents import Latent
 from netsim.learning.models import build
 from netsim.learning.models.layers import join
@@ -50,28 +51,40 @@ class Station(nn.Module):
         self.relay, self.fused = relay, role.fused if relay is not None else None
         self._squashed, self._view_dropout = role.squashed, role.model.view_dropout
 
-    def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """From the view and the incoming latents, the outgoing latent and each sample's rate."""
-        latents, rate = list(inputs), torch.zeros(len(inputs[0]))
+    def chains(self) -> list[nn.Module] | None:
+        plain = type(self.own) is Latent and self.relay is None and not self._squashed
+        return [self.encoder, nn.Sequential()] if plain and self.encoder is not None else None
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        """From the view and the incoming latents, the outgoing latent and, if its law has one,
+        each sample's rate."""
+        latents, rates = list(inputs), []
         if self.encoder is not None and self.own is not None:
-            latents[0], rate = self.own(self.encoder(inputs[0]).flatten(1))
+            latents[0], *rates = self.own(self.encoder(inputs[0]).flatten(1))
         if self.relay is not None and self.fused is not None:
-            latents[0], fused_rate = self.fused(
-                self.relay(join(latents, self._view_dropout * self.training))
-            )
-            rate = rate + fused_rate
-        return latents[0].tanh() if self._squashed else latents[0], rate
+            joined = join(latents, self._view_dropout * self.training)
+            latents[0], *more = self.fused(self.relay(joined))
+            rates = [rates[0] + more[0]] if rates and more else rates + more
+        return latents[0].tanh() if self._squashed else latents[0], *rates
 
 
 class Hub(nn.Module):
     """The decoder of all incoming latents and, in training, any decoders of single ones."""
 
     def __init__(
-        self, decoder: nn.Module, view_decoders: Sequence[nn.Module], view_dropout: float
+        self,
+        decoder: nn.Module,
+        view_decoders: Sequence[nn.Module],
+        view_dropout: float,
+        inputs: int,
     ) -> None:
         super().__init__()
         self.decoder, self.view_decoders = decoder, nn.ModuleList(view_decoders)
-        self._view_dropout = view_dropout
+        self._view_dropout, self._inputs = view_dropout, inputs
+
+    def chains(self) -> list[nn.Module] | None:
+        plain = not self.view_decoders and not self._view_dropout
+        return [nn.Sequential()] * self._inputs + [self.decoder] if plain else None
 
     def forward(self, *latents: Tensor) -> tuple[Tensor, ...]:
         singles = zip(self.view_decoders if self.training else (), latents, strict=False)
@@ -103,6 +116,7 @@ class InNetworkModel(Judge):
             build.decoder(model, widths, outputs, seed),
             [build.decoder(model, [width], outputs, seed, f"view {at}") for at, width in singles],
             model.view_dropout,
+            len(widths),
         )
         self.nets[problem.hub] = Net(hub, [(width,) for width in widths], upstream=len(widths))
         self.holders = len(self.nets)
@@ -127,7 +141,11 @@ class InNetworkModel(Judge):
             shapes.insert(0, tuple(problem.train_views[view].shape[1:]))
             bare = role.own.inputs or (role.model.width if role.squashed else None)
             outputs = problem.task.outputs
-            encoder = build.encoder(role.model, shapes[0], outputs, problem.seed, view, bare)
+            try:
+                encoder = build.encoder(role.model, shapes[0], outputs, problem.seed, view, bare)
+            except InputError as error:
+                hint = "With no data.views, INL gives each node a strip of the sample"
+                raise InputError(f"{error.message}. {hint}", error.key) from error
             own = Net(Station(role, encoder, None), shapes[:1]) if role.sources else None
             widths = [*(own.output_shape if own else ()), *widths]
         if role.sources:
@@ -143,8 +161,8 @@ class InNetworkModel(Judge):
         def run(node: str) -> None:
             view = [problem.test_views[self.view_of[node]]] if node in self.view_of else []
             inputs = view + [arrived[source, node] for source in self.roles[node].sources]
-            latent, rate = self.outputs(self.nets[node], states[node].weights, inputs, node)
-            rates[node] = float(rate.double().mean()) / math.log(2)
+            latent, *rate = self.outputs(self.nets[node], states[node].weights, inputs, node)
+            rates[node] = float(rate[0].double().mean()) / math.log(2) if rate else math.nan
             for sink, coder in states[node].coders.items():
                 sent = self.coded(coder, latent, node, sink)
                 up = node not in self.down
@@ -159,7 +177,7 @@ class InNetworkModel(Judge):
         score.metrics["inference_bits"] = sum(bits.values()) / samples
         nodes = score.tables["node_metrics"]
         nodes["samples"] = [len(problem.labels)] * len(problem.nodes)
-        nodes["rate_bits"] = [rates[node] or math.nan for node in problem.nodes]
+        nodes["rate_bits"] = [rates[node] for node in problem.nodes]
         return score
 
     def modules(self, states: States) -> dict[str, nn.Module]:

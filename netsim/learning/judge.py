@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from netsim.learning import deployment, randomness
 from netsim.learning.codecs import Coder
 from netsim.learning.coding import code_in_batches
 from netsim.learning.deployment import Step
+from netsim.learning.host import on_cpu
+from netsim.learning.jobs import Spread, is_heavy
 from netsim.learning.net import Net
 from netsim.learning.payload import Encoded
 from netsim.learning.problem import Problem
@@ -21,10 +24,8 @@ from netsim.learning.task import Prediction
 from netsim.streams import generator
 
 States = Mapping[str, Any]
-Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
-"""A `map` that may use several threads."""
-
-_VALUES_AT_ONCE = 2**17  # of input; keeps a convolution's activations in the cache
+Predict = Callable[[str, Spread], Prediction]
+"""What a node predicts for the test set, worked out with the given threads."""
 
 
 @dataclass
@@ -74,51 +75,71 @@ class Judge(ABC):
             for turn, node in enumerate(problem.nodes)
         ]
 
-    def outputs(self, net: Net, weights: Tensor, inputs: Sequence[Tensor], name: str) -> Any:
+    def views_of(self, node: str) -> list[Tensor]:
+        """What `node` sees of the test set, on the host's device."""
+        return [*map(self.problem.host.kept, self.problem.test_views[self.problem.seen_by(node)])]
+
+    def outputs(
+        self, net: Net, weights: Tensor, inputs: Sequence[Tensor], name: str, spread: Spread = map
+    ) -> Any:
         """What `net` makes of all rows of `inputs`, in eval mode."""
-        stream = randomness.stream(self.problem.seed, "scoring", name)
-        rows = max(16, _VALUES_AT_ONCE // max(math.prod(each.shape[1:]) for each in inputs))
-        chunks = zip(*(each.split(rows) for each in inputs), strict=True)
-        results = [net.predict(weights, chunk, stream) for chunk in chunks]
+        host, stream = self.problem.host, randomness.stream(self.problem.seed, "scoring", name)
+        rows = max(16, host.scored_values // max(math.prod(each.shape[1:]) for each in inputs))
+        chunks = list(zip(*(each.to(host.device).split(rows) for each in inputs), strict=True))
+        tensors = net.tensors(weights.to(host.device))
+
+        def predict(chunk: Sequence[Tensor]) -> Any:
+            with torch.no_grad():
+                return net(tensors, chunk, stream, training=False)
+
+        in_order = net.predicts_at_random or not is_heavy(rows * net.forward_flops)
+        results = list((map if in_order else spread)(predict, chunks))
         if isinstance(results[0], tuple):
-            return tuple(torch.cat(parts) for parts in zip(*results, strict=True))
-        return torch.cat(results)
+            return on_cpu(tuple(torch.cat(parts) for parts in zip(*results, strict=True)))
+        return torch.cat(results).cpu()
 
     def coded(self, coder: Coder, rows: Tensor, *name: str, adapt: bool = False) -> Encoded:
         rng = generator(self.problem.seed, "scoring", *name)
         return code_in_batches(coder, rows, self.problem.train.batch_size, rng, adapt)
 
-    def each_node(self, predict: Callable[[str], Prediction], spread: Spread) -> Score:
+    def each_node(self, predict: Predict, spread: Spread) -> Score:
         """The score of one model for each node, which sees what that node sees."""
-        predictions = list(spread(predict, self.problem.nodes))
-        each = [self.problem.task.scores(prediction) for prediction in predictions]
-        if self.problem.data.layout == "views":
-            named = zip(self.problem.nodes, predictions, strict=True)
+        task, fuses = self.problem.task, self.problem.data.layout == "views"
+
+        def marks(node: str) -> tuple[Any, tuple[np.ndarray, float]]:
+            prediction = predict(node, map)
+            return prediction if fuses else task.scores(prediction), self._hits(prediction)
+
+        each, hits = zip(*spread(marks, self.problem.nodes), strict=True)
+        if fuses:
+            named = zip(self.problem.nodes, each, strict=True)
             heard = [prediction for node, prediction in named if node not in self.down]
-            metrics = self.problem.task.scores(Prediction.mixture(heard or predictions))
+            metrics = task.scores(Prediction.mixture(heard or each))
         else:
             metrics = {name: float(np.mean([one[name] for one in each])) for name in each[0]}
-        return self._with_nodes(metrics, [self._hits(one) for one in predictions])
+        return self._with_nodes(metrics, hits)
 
     def all_nodes(self, prediction: Prediction) -> Score:
         """The score of one prediction that serves every node."""
         hits = [self._hits(prediction)] * len(self.problem.nodes)
         return self._with_nodes(self.problem.task.scores(prediction), hits)
 
-    def one_model(self, predict: Callable[[str], Prediction], spread: Spread) -> Score:
+    def one_model(self, predict: Predict, spread: Spread) -> Score:
         """The score of a model that all nodes share."""
         if self.problem.data.layout == "views":
             return self.each_node(predict, spread)
-        return self.all_nodes(predict(self.problem.nodes[0]))
+        return self.all_nodes(predict(self.problem.nodes[0], spread))
 
     def _hits(self, prediction: Prediction) -> tuple[np.ndarray, float]:
         hits = self.problem.task.hits(prediction.value).numpy()
         return hits, float(hits.mean())
 
-    def _with_nodes(self, metrics: dict[str, float], hits: list[tuple[np.ndarray, float]]) -> Score:
+    def _with_nodes(
+        self, metrics: dict[str, float], hits: Sequence[tuple[np.ndarray, float]]
+    ) -> Score:
         data = self.problem.data
         local = [
-            float(own[share].mean()) if len(share) else math.nan
+            float(own[share].sum()) / len(share) if len(share) else math.nan
             for (own, _), share in zip(hits, data.test_shares, strict=True)
         ]
         scored = [accuracy for accuracy in local if not math.isnan(accuracy)]
@@ -139,12 +160,12 @@ class HubModel(Judge):
         super().__init__(problem)
         self.net, self.holders, self.start = net, 1, {problem.hub: net.initial}
 
-    def predict(self, weights: Tensor, node: str) -> Prediction:
-        views = self.problem.test_views[self.problem.seen_by(node)]
-        return self.problem.task.predict(self.outputs(self.net, weights, views, node))
+    def predict(self, weights: Tensor, node: str, spread: Spread) -> Prediction:
+        views = self.views_of(node)
+        return self.problem.task.predict(self.outputs(self.net, weights, views, node, spread))
 
     def score(self, states: States, spread: Spread) -> Score:
-        return self.one_model(lambda node: self.predict(states[self.problem.hub], node), spread)
+        return self.one_model(partial(self.predict, states[self.problem.hub]), spread)
 
     def modules(self, states: States) -> dict[str, nn.Module]:
         return {self.problem.hub: self.net.holding(states[self.problem.hub])}
@@ -170,16 +191,16 @@ class NodeModels(Judge):
             for node in edge:
                 self._degrees[node] += 1
 
-    def predict(self, state: Tensor | NodeState, node: str) -> Prediction:
-        views = self.problem.test_views[self.problem.seen_by(node)]
+    def predict(self, states: States, node: str, spread: Spread) -> Prediction:
+        views = self.views_of(node)
         return self.problem.task.predict(
-            self.outputs(self.nets[node], _weights(state), views, node)
+            self.outputs(self.nets[node], _weights(states[node]), views, node, spread)
         )
 
     def score(self, states: States, spread: Spread) -> Score:
         alike = states is self.start and len({id(net) for net in self.nets.values()}) == 1
         scorer = self.one_model if alike else self.each_node
-        score = scorer(lambda node: self.predict(states[node], node), spread)
+        score = scorer(partial(self.predict, states), spread)
         score.tables["node_metrics"]["degree"] = list(self._degrees.values())
         ordered = (states[node] for node in self.problem.nodes)
         if tables := [each.attention for each in ordered if getattr(each, "attention", None)]:

@@ -19,8 +19,8 @@ class Latent(nn.Module):
     inputs: int | None = None
     """Width of the plain linear layer that must feed it; None for the model's own latent layer."""
 
-    def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        return values, torch.zeros(len(values))
+    def forward(self, values: Tensor) -> tuple[Tensor, ...]:
+        return (values,)
 
 
 class Gaussian(Latent):
@@ -34,7 +34,7 @@ class Gaussian(Latent):
         mean, log_variance = values.chunk(2, 1)
         # Starting at sigma = 1 would drown an untrained encoder's small means.
         log_variance = (log_variance - 4).clamp(-20, 10)
-        noise = torch.randn(mean.shape, generator=randomness.current())
+        noise = torch.randn(mean.shape, generator=randomness.current()).to(mean.device)
         rate = (mean.square() + log_variance.exp() - 1 - log_variance).sum(1) / 2
         return mean + (log_variance / 2).exp() * noise, rate
 
@@ -53,7 +53,8 @@ class Gumbel(Latent):
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
         log_shares = values.unflatten(1, (-1, self._categories)).log_softmax(2)
         waits = torch.empty(log_shares.shape).exponential_(generator=randomness.current())
-        soft = ((log_shares - waits.clamp(min=1e-20).log()) / self._temperature).softmax(2)
+        noise = waits.clamp(min=1e-20).log().to(values.device)
+        soft = ((log_shares - noise) / self._temperature).softmax(2)
         hard = functional.one_hot(soft.argmax(2), self._categories)
         rate = (log_shares.exp() * (log_shares + math.log(self._categories))).sum((1, 2))
         return (hard + (soft - soft.detach())).flatten(1), rate
@@ -74,7 +75,7 @@ class Rounded(Latent):
 
     def forward(self, values: Tensor) -> tuple[Tensor, Tensor]:
         steps = values / self._step
-        noise = torch.rand(values.shape, generator=randomness.current()) - 0.5
+        noise = torch.rand(values.shape, generator=randomness.current()).to(values.device) - 0.5
         # The prior is far smaller than the encoder, and must keep up with it at the same rate.
         offset = ((steps + noise if self.training else steps.round()) - 10 * self.prior_mean).abs()
         sharpness = (-10 * self.prior_log_scale).clamp(-5, 4).exp()

@@ -1,76 +1,100 @@
 """One node's weights in training."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from netsim.learning.cohort import Cohort
+from netsim.learning.host import Host, on_cpu
 from netsim.learning.net import Net
 from netsim.learning.optimizer import Optimizer
+from netsim.learning.passes import dense_recipes
 from netsim.learning.settings import OptimizerSettings
 
 
 class Learner:
-    """A net's weights, with the optimizer state and the random stream of the node that has them."""
+    """A net's weights, with the optimizer state and the random stream of the node that has them.
 
-    def __init__(self, net: Net, settings: OptimizerSettings, generator: torch.Generator) -> None:
-        self.net, self.generator = net, generator
-        self._weights = net.initial.clone()
-        self.tensors = net.tensors(self._weights)
-        self.parameters = self.tensors[: len(net.whole.trained_sizes)]
-        for parameter in self.parameters:
-            parameter.requires_grad_()
-        self.optimizer = Optimizer(settings, self._weights[net.trained])
-        self._counters = [
-            (tensor, self._weights[entry.span].view(entry.shape))
-            for tensor, entry in zip(self.tensors, net.entries, strict=True)
-            if not entry.dtype.is_floating_point
-        ]
-        self._anchor: tuple[Tensor, float] | None = None
+    It costs next to nothing until it trains. With `in_turns`, each `step` is given the output of
+    the latest `forward` and its error, which lets a dense net do without autograd.
+    """
+
+    cohort: type[Cohort] = Cohort
+
+    def __init__(
+        self,
+        net: Net,
+        settings: OptimizerSettings,
+        stream: Callable[[], torch.Generator],
+        host: Host,
+        in_turns: bool = False,
+    ) -> None:
+        self.net, self.host, self._stream, self._in_turns = net, host, stream, in_turns
+        self.optimizer = Optimizer(settings)
+        self.anchor: tuple[Tensor, float] | None = None
+        self.hold(net.initial)
+
+    @cached_property
+    def generator(self) -> torch.Generator:
+        return self._stream()
 
     @property
     def step_flops(self) -> int:
         """FLOPs of a step that do not grow with its batch."""
         return 0
 
+    @property
+    def likeness(self) -> tuple[Any, ...]:
+        """Equal for learners that can be a cohort."""
+        return self.cohort, self.net, id(self.optimizer.settings), self.anchor and self.anchor[1]
+
     def weights(self) -> Tensor:
         """A copy of the weights as they are now."""
-        for counter, place in self._counters:
-            place.copy_(counter)
-        return self._weights.clone()
+        return self.held.to("cpu", copy=True)
 
     def load(self, weights: Tensor) -> None:
-        self._weights.copy_(weights)
-        for counter, place in self._counters:
-            counter.copy_(place.round())
+        self.hold(weights.detach().clone())
+
+    def hold(self, weights: Tensor) -> None:
+        """As `load`, for weights that nobody will change. Training begins by copying them."""
+        self.held = weights
+        self._alone: Cohort | None = None
+
+    def release(self) -> Tensor:
+        """As `weights`, for a caller that will not change them."""
+        self.hold(self.held)
+        return self.held.cpu()
 
     def forget(self) -> None:
         """Start the optimizer afresh."""
-        self.optimizer = Optimizer(self.optimizer.settings, self.optimizer.values)
+        self.optimizer = Optimizer(self.optimizer.settings)
 
     def stay_near(self, weights: Tensor, strength: float) -> None:
         """Add strength / 2 * |w - weights|^2 to every loss: FedProx's term (Li et al., 2020)."""
-        self._anchor = (weights[self.net.trained], strength)
+        self.anchor = (weights[self.net.trained].to(self.host.device), strength)
+        self.hold(self.held)
 
     def forward(self, *inputs: Tensor) -> Any:
-        return self.net(self.tensors, inputs, self.generator, training=True)
+        sizes = inputs[0].shape[:1]
+        if self._alone is None:
+            self._alone = self.cohort.of([self], self._in_turns and bool(dense_recipes(self.net)))
+        if self.held.is_cpu:
+            return self._alone.forward(inputs, sizes)
+        self._moved = {id(input): input.to(self.host.device) for input in inputs}
+        return on_cpu(self._alone.forward([self._moved[id(input)] for input in inputs], sizes))
 
     def step(
-        self,
-        outputs: Sequence[Tensor],
-        errors: Sequence[Tensor | None] | None = None,
-        inputs: Sequence[Tensor] = (),
+        self, outputs: Sequence[Tensor], errors: Any = None, inputs: Sequence[Tensor] = ()
     ) -> Sequence[Tensor]:
         """Back-propagate `errors` from `outputs`, update the weights, and give the errors at
         `inputs`. A loss needs no error."""
-        if not (self.parameters or inputs):
-            return ()
-        wanted = [*self.parameters, *inputs]
-        gradients = torch.autograd.grad(outputs, wanted, errors, materialize_grads=True)
-        if self.parameters:
-            gradient = torch.cat([each.reshape(-1) for each in gradients[: len(self.parameters)]])
-            if self._anchor:
-                gradient.add_(self.optimizer.values - self._anchor[0], alpha=self._anchor[1])
-            self.optimizer.step(gradient)
-        return gradients[len(self.parameters) :]
+        assert self._alone is not None, "a step must follow a forward pass at the same weights"
+        if self.held.is_cpu:
+            return self._alone.step(outputs, errors, inputs)
+        moved = [self._moved[id(input)] for input in inputs]
+        if self._alone.dense:  # autograd would move them by itself
+            errors = [error.to(self.host.device) for error in errors]
+        return on_cpu(tuple(self._alone.step(outputs, errors, moved)))

@@ -43,13 +43,21 @@ class Part:
         self.sizes = [entry.shape.numel() for entry in entries]
         self.trained_sizes = [entry.shape.numel() for entry in entries if entry.trained]
         self.size = sum(self.sizes)
+        self._spans = [entries[0].span if entries else slice(0, 0)]
+        for entry in entries[1:]:
+            if entry.span.start == self._spans[-1].stop:
+                self._spans[-1] = slice(self._spans[-1].start, entry.span.stop)
+            else:
+                self._spans.append(entry.span)
 
     def take(self, weights: Tensor) -> Tensor:
-        return torch.cat([weights[:0], *(weights[entry.span] for entry in self.entries)])
+        """A copy of this part of a vector, or of each row of a matrix."""
+        return torch.cat([weights[..., span] for span in self._spans], -1)
 
     def put(self, weights: Tensor, values: Tensor) -> None:
-        for entry, piece in zip(self.entries, values.split(self.sizes), strict=True):
-            weights[entry.span] = piece
+        start = 0
+        for span in self._spans:
+            weights[..., span] = values[..., start : (start := start + span.stop - span.start)]
 
 
 class _Replica(threading.local):
@@ -62,8 +70,15 @@ class _Replica(threading.local):
             for path, store, name, index in slots
         ]
         self.mode: tuple[bool, bool] | None = None
+        self.device = torch.device("cpu")
 
-    def bind(self, tensors: Sequence[Tensor], training: bool, batch: int) -> nn.Module:
+    def bind(self, tensors: Sequence[Tensor], training: bool, input: Tensor) -> nn.Module:
+        batch = len(input)
+        if input.device != self.device:  # for its buffers that are not part of its state
+            for store, name, _ in self.slots:
+                store[name] = None
+            self.device = input.device
+            self.module.to(self.device)
         for store, name, index in self.slots:
             store[name] = tensors[index]
         if self.mode != (mode := (training, batch > 1)):
@@ -127,13 +142,13 @@ class Net:
         *,
         training: bool,
     ) -> Any:
-        module = self._replica.bind(tensors, training, len(inputs[0]))
+        module = self._replica.bind(tensors, training, inputs[0])
         return randomness.call(module, inputs, generator, self._uses_global_generator)
 
-    def predict(self, weights: Tensor, inputs: Sequence[Tensor], generator: torch.Generator) -> Any:
-        """The output in eval mode."""
-        with torch.no_grad():
-            return self(self.tensors(weights), inputs, generator, training=False)
+    def entries_of(self, layer: nn.Module) -> dict[str, Entry]:
+        """The tensors that `layer` itself holds, by name."""
+        owned = (slot for slot in self._slots if self.module.get_submodule(slot[0]) is layer)
+        return {name: self.entries[index] for _, _, name, index in owned}
 
     def part(self, keep: Callable[[Entry], bool]) -> Part:
         return Part([entry for entry in self.entries if keep(entry)])
@@ -155,6 +170,14 @@ class Net:
         randomness.call(module, self._zeros(), torch.Generator(), self._uses_global_generator)
         return ran[-1] if ran else None
 
+    @cached_property
+    def predicts_at_random(self) -> bool:
+        generator = torch.Generator()
+        before = generator.get_state()
+        with torch.no_grad():
+            self(self.tensors(self.initial), self._zeros(), generator, training=False)
+        return not torch.equal(before, generator.get_state())
+
     def _zeros(self) -> list[Tensor]:
         first_upstream = len(self.shapes) - self.upstream
         return [
@@ -168,7 +191,7 @@ class Net:
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
             before = torch.get_rng_state()
             with counting() as forward:
-                # Cloned, since the counter's hooks refuse leaves that need gradients.
+                # Cloned, since a layer may not change a leaf that needs gradients in place.
                 inputs = [zeros.clone() for zeros in self._zeros()]
                 result = randomness.call(module, inputs, torch.Generator(), False)
             self._uses_global_generator = not torch.equal(before, torch.get_rng_state())
@@ -176,6 +199,7 @@ class Net:
             with counting() as backward:
                 if live := [output.sum() for output in outputs if output.requires_grad]:
                     torch.stack(live).sum().backward()
+        self.gives_tuple = isinstance(result, tuple)
         self.output_shape = tuple(outputs[0].shape[1:])
-        self.forward_flops: int = forward.get_total_flops() // 2
-        self.backward_flops: int = backward.get_total_flops() // 2
+        self.forward_flops: int = forward.flops // 2
+        self.backward_flops: int = backward.flops // 2

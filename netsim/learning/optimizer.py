@@ -1,4 +1,8 @@
-"""torch's optimizers on one flat vector."""
+"""torch's optimizers on flat vectors."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,64 +13,80 @@ from torch.optim.sgd import sgd
 from netsim.learning.settings import OptimizerSettings
 
 
+class State(NamedTuple):
+    steps: Tensor
+    mean: Tensor | None
+    """Of the gradient."""
+    square: Tensor | None
+    """The mean of its square."""
+
+
 class Optimizer:
-    """Updates `values` in place. It calls torch's functional forms, which cost less per step than
-    an optimizer object and nothing to set up."""
+    """The state of one vector's updates. It calls torch's functional forms, which cost less per
+    step than an optimizer object and nothing to set up."""
 
-    def __init__(self, settings: OptimizerSettings, values: Tensor) -> None:
-        self.settings, self.values, self.lr = settings, values, settings.lr
-        self._steps = torch.zeros(())
-        is_adam = settings.optimizer.startswith("adam")
-        self._mean = [torch.zeros_like(values)] if is_adam or settings.momentum else []
-        self._square = [torch.zeros_like(values)] if settings.optimizer != "sgd" else []
+    def __init__(self, settings: OptimizerSettings) -> None:
+        self.settings, self.lr = settings, settings.lr
+        self._state: State | None = None
 
-    def step(self, gradient: Tensor) -> None:
-        rule, values, gradients = self.settings, [self.values], [gradient]
-        momentum, smoothing = rule.momentum, rule.smoothing
-        if rule.optimizer == "sgd":
-            sgd(
-                values,
-                gradients,
-                [*self._mean] or [None],
-                foreach=False,
-                lr=self.lr,
-                momentum=momentum or 0.0,
-                dampening=0.0,
-                nesterov=False,
-                weight_decay=rule.weight_decay,
-                maximize=False,
+    @property
+    def is_plain(self) -> bool:
+        """Whether a step only subtracts `lr` times the gradient."""
+        rule = self.settings
+        return rule.optimizer == "sgd" and not rule.momentum and not rule.weight_decay
+
+    def state(self, values: Tensor) -> State:
+        if self._state is None:
+            rule = self.settings
+            keeps_mean = rule.optimizer.startswith("adam") or rule.momentum
+            self._state = State(
+                values.new_full((), math.inf if _as_adam(rule) else 0),
+                torch.zeros_like(values) if keeps_mean else None,
+                torch.zeros_like(values) if rule.optimizer != "sgd" else None,
             )
-        elif rule.optimizer == "rmsprop":
-            rmsprop(
-                values,
-                gradients,
-                self._square,
-                [],
-                self._mean,
-                [self._steps],
-                foreach=False,
-                lr=self.lr,
-                alpha=0.99 if smoothing is None else smoothing,
-                eps=rule.epsilon,
-                momentum=momentum or 0.0,
-                centered=False,
-                weight_decay=rule.weight_decay,
-            )
-        else:
-            adam(
-                values,
-                gradients,
-                self._mean,
-                self._square,
-                [],
-                [self._steps],
-                fused=True,
-                lr=self.lr,
-                beta1=0.9 if momentum is None else momentum,
-                beta2=0.999 if smoothing is None else smoothing,
-                eps=rule.epsilon,
-                amsgrad=False,
-                weight_decay=rule.weight_decay,
-                decoupled_weight_decay=rule.optimizer == "adamw",
-                maximize=False,
-            )
+        return self._state
+
+    def step(self, values: Tensor, gradient: Tensor) -> None:
+        update([self], [values], [gradient])
+
+
+def _as_adam(rule: OptimizerSettings) -> bool:
+    """Plain RMSProp is Adam with a first beta of 0, after so many steps that no bias is left to
+    correct; and only Adam has a kernel that makes one pass over the values."""
+    return rule.optimizer == "rmsprop" and not rule.momentum
+
+
+def update(optimizers: Sequence[Optimizer], values: list[Tensor], gradients: list[Tensor]) -> None:
+    """One step of each of `optimizers`, which are alike but for their state. It changes `values`
+    in place, and uses up `gradients`."""
+    rule = optimizers[0].settings
+    states = [each.state(vector) for each, vector in zip(optimizers, values, strict=True)]
+    steps, means, squares = map(list, zip(*states, strict=True))
+    shared: dict[str, Any] = {"lr": optimizers[0].lr, "weight_decay": rule.weight_decay}
+    is_adam, momentum, smoothing = rule.optimizer.startswith("adam"), rule.momentum, rule.smoothing
+    momentum = (0.9 if is_adam else 0.0) if momentum is None else momentum
+    smoothing = (0.999 if is_adam else 0.99) if smoothing is None else smoothing
+    if is_adam or _as_adam(rule):
+        adam(
+            values,
+            gradients,
+            means if is_adam else gradients,
+            squares,
+            [],
+            steps,
+            fused=True,
+            beta1=momentum,
+            beta2=smoothing,
+            eps=rule.epsilon,
+            amsgrad=False,
+            decoupled_weight_decay=rule.optimizer == "adamw",
+            maximize=False,
+            **shared,
+        )
+        return
+    shared |= {"momentum": momentum, "foreach": len(values) > 1, "maximize": False}
+    if rule.optimizer == "sgd":
+        sgd(values, gradients, means, dampening=0.0, nesterov=False, **shared)
+    else:
+        shared |= {"alpha": smoothing, "eps": rule.epsilon, "centered": False}
+        rmsprop(values, gradients, squares, [], means, steps, **shared)

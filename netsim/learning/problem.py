@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from netsim.learning import randomness
 from netsim.learning.codecs import Codec, Coder
 from netsim.learning.coding import BatchCoder, WeightCoder
 from netsim.learning.data import Data
+from netsim.learning.host import Host
 from netsim.learning.learner import Learner
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
@@ -36,6 +37,7 @@ class Problem:
     hub: str
     edges: Sequence[tuple[str, str]] = ()
     """The scheme's logical graph."""
+    host: Host = field(default_factory=Host)
 
     @cached_property
     def task(self) -> Task:
@@ -65,6 +67,9 @@ class Problem:
         """The views that `node` holds in this layout."""
         index = self._index[node]
         return slice(index, index + 1) if self.data.layout == "views" else slice(None)
+
+    def samples(self, node: str) -> int:
+        return len(self.data.train_shares[self._index[node]])
 
     def shard(self, node: str) -> Shard:
         """What `node` holds in this layout."""
@@ -102,9 +107,10 @@ class Problem:
             )
         return Net(Fusion(encoders, decoder, self.model.view_dropout), shapes)
 
-    def learner(self, net: Net, *name: str | int) -> Learner:
+    def learner(self, net: Net, *name: str | int, in_turns: bool = False) -> Learner:
         """A learner at the initial weights; `name` picks its random stream."""
-        return Learner(net, self.train, randomness.stream(self.seed, "learner", *name))
+        stream = partial(randomness.stream, self.seed, "learner", *name)
+        return Learner(net, self.train, stream, self.host, in_turns)
 
     def batch_coder(self, coder: Coder, *name: str) -> BatchCoder:
         return BatchCoder(coder, generator(self.seed, "codec", *name))
@@ -117,11 +123,3 @@ class Problem:
         every = self.scoring.every_steps or steps
         spans = [slice(start, min(start + every, steps)) for start in range(0, steps, every)]
         return [(span.stop / steps, span) for span in spans]
-
-
-def weighted_sum(vectors: Sequence[Tensor], weights: Sequence[float]) -> Tensor:
-    """Summed in the order given, so that the rounding repeats."""
-    total = vectors[0] * weights[0]
-    for vector, weight in zip(vectors[1:], weights[1:], strict=True):
-        total.add_(vector, alpha=weight)
-    return total

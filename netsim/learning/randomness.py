@@ -28,10 +28,13 @@ def current() -> torch.Generator:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
+def seeded(seed: int, on_gpu: bool = False) -> Iterator[None]:
     """Let code that draws from the global generator repeat, and leave that generator as it was."""
-    with _global_generator_lock, torch.random.fork_rng(devices=[]):
+    gpus = [torch.cuda.current_device()] if on_gpu else []
+    with _global_generator_lock, torch.random.fork_rng(devices=gpus):
         torch.default_generator.manual_seed(seed)
+        if on_gpu:
+            torch.cuda.manual_seed(seed)
         yield
 
 
@@ -43,7 +46,7 @@ def call(
     try:
         if not uses_global:
             return module(*inputs)
-        with seeded(int(torch.randint(2**62, (), generator=generator))):
+        with seeded(int(torch.randint(2**62, (), generator=generator)), inputs[0].is_cuda):
             return module(*inputs)
     finally:
         _running.generator = None
@@ -55,5 +58,7 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return input
-        kept = torch.rand(input.shape, generator=current()) >= self.p
-        return input * (kept / (1 - self.p))
+        return input * self.factors(torch.rand(input.shape, generator=current()).to(input.device))
+
+    def factors(self, draws: Tensor) -> Tensor:
+        return (draws >= self.p) / (1 - self.p)

@@ -11,7 +11,8 @@ from torch import Tensor
 from netsim.errors import SimulationError
 from netsim.learning import deployment
 from netsim.learning.codecs import Codec, Float32
-from netsim.learning.judge import HubModel, Score, Spread, States
+from netsim.learning.jobs import Spread
+from netsim.learning.judge import HubModel, Score, States
 from netsim.learning.payload import Encoded
 from netsim.learning.problem import Problem
 from netsim.learning.shard import Shard

@@ -1,9 +1,9 @@
-"""The scenario's `model`, `train` and `scoring` blocks."""
+"""The scenario's `model`, `train`, `scoring`, `host` and `target` blocks."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from netsim.errors import InputError, suggest
 from netsim.settings import Count, Number, Settings, Share
@@ -147,6 +147,28 @@ class ScoringSettings(Settings):
     """Score after every so many rounds, and after the last."""
     every_steps: Count | None = None
     """Also score inside a round, for `inl`, `sl`, `local` and `raw`."""
+
+
+class HostSettings(Settings):
+    """What does the real arithmetic. Simulated time comes from `devices`, never from this."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where models are trained and scored; `--device` sets it."""
+    precision: Literal["float32", "tf32"] = "float32"
+    """`tf32` lets a GPU round the factors of its products to 10 bits of mantissa."""
+
+    @field_validator("device", mode="before")
+    @classmethod
+    def _not_gpu(cls, value: Any) -> Any:
+        if value == "gpu":  # to which the nearest spelling is cpu
+            raise ValueError("found gpu; write cuda")
+        return value
+
+    @model_validator(mode="after")
+    def _reduced_on_gpu(self) -> Self:
+        if self.precision != "float32" and self.device == "cpu":
+            raise InputError("has no effect on the CPU; remove it", ("precision",))
+        return self
 
 
 class Target(Settings):

@@ -3,13 +3,11 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count, islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from netsim.learning.learner import Learner
 from netsim.learning.net import Net
 from netsim.learning.settings import TrainSettings
 from netsim.learning.task import Task
@@ -41,12 +39,12 @@ class Shard:
 
     def batches(self, round: int, epochs: int = 1, steps: int | None = None) -> "Batches":
         """`epochs` shuffled passes for this round, or as much of them as makes `steps` batches."""
-        rng = generator(self.seed, "batches", self.name, round)
-        passes = (torch.from_numpy(rng.permutation(self.rows)) for _ in count())
-        every = chain.from_iterable(each.split(self.train.batch_size) for each in passes)
-        return Batches(
-            self, [*islice(every, steps or epochs * self.steps)], self.train.lr_in(round)
-        )
+        rng, size = generator(self.seed, "batches", self.name, round), self.train.batch_size
+        steps, rows = steps or epochs * self.steps, list[np.ndarray]()
+        while len(rows) < steps:
+            order = rng.permutation(self.rows)
+            rows += [order[start : start + size] for start in range(0, len(order), size)]
+        return Batches(self, rows[:steps], self.train.lr_in(round))
 
 
 @dataclass(frozen=True)
@@ -54,24 +52,21 @@ class Batches:
     """Batches of a shard, each as row numbers, to be learned at the rate `lr`."""
 
     shard: Shard
-    rows: list[Tensor]
+    rows: list[np.ndarray]
     lr: float
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[Tensor]:
-        return iter(self.rows)
+        return map(torch.from_numpy, self.rows)
 
     def __getitem__(self, span: slice) -> "Batches":
         return replace(self, rows=self.rows[span])
 
-    def flops(self, net: Net) -> int:
-        return sum(map(len, self.rows)) * (net.forward_flops + net.backward_flops)
+    @property
+    def samples(self) -> int:
+        return sum(map(len, self.rows))
 
-    def fit(self, learner: Learner) -> None:
-        """Take one step on each batch."""
-        shard, learner.optimizer.lr = self.shard, self.lr
-        for batch in self.rows:
-            output = learner.forward(*shard.inputs(batch))
-            learner.step([shard.task.loss(output, shard.labels.index_select(0, batch))])
+    def flops(self, net: Net) -> int:
+        return self.samples * (net.forward_flops + net.backward_flops)

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from netsim.errors import InputError
 from netsim.learning import deployment
 from netsim.learning.codecs import Coder
-from netsim.learning.judge import Judge, Score, Spread, States
+from netsim.learning.jobs import Spread
+from netsim.learning.judge import Judge, Score, States
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
 from netsim.learning.net import Net
@@ -29,6 +30,11 @@ class _Rest(Fusion):
         encoders = [_blocks(encoder, cut) for encoder in whole.encoders]
         super().__init__(encoders, _blocks(whole.decoder, 0, end))
         self._shapes = shapes
+
+    def chains(self) -> list[nn.Module] | None:
+        if len(self.encoders) == 1 and len(self._shapes[0]) == 1:
+            return super().chains()
+        return None if any(self.encoders) else [nn.Sequential(), self.decoder]
 
     def forward(self, *activations: Tensor) -> Tensor:
         pieces = activations[0].split([math.prod(shape) for shape in self._shapes], 1)
@@ -99,11 +105,11 @@ class SplitModel(Judge):
     def score(self, states: States, spread: Spread) -> Score:
         state, bits = self._joined(states), {}
 
-        def predict(node: str) -> Prediction:
-            flow = self.problem.test_views[self.problem.seen_by(node)]
+        def predict(node: str, spread: Spread) -> Prediction:
+            flow = self.views_of(node)
             bits[node] = 0
             for index, (part, net) in enumerate(self.nets.items()):
-                flow = [self.outputs(net, state.weights[part], flow, node)]
+                flow = [self.outputs(net, state.weights[part], flow, node, spread)]
                 if index < len(self.nets) - 1:
                     sent = self.coded(state.coders[part], flow[0], node, part)
                     flow, bits[node] = [sent.value], bits[node] + sent.bits

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,19 +38,21 @@ class Task(ABC):
         self.labels = test_labels
 
     @abstractmethod
-    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
-        """The mean negative log-likelihood, in nats."""
+    def losses(self, output: Tensor, labels: Tensor) -> Tensor:
+        """Each sample's negative log-likelihood, in nats."""
 
-    def loss_where_known(self, output: Tensor, labels: Tensor) -> Tensor:
-        """The loss over the samples whose labels were not erased on their way."""
-        known = (
-            ~labels.isnan().reshape(len(labels), -1).any(1) if labels.is_floating_point() else None
-        )
-        if known is None or known.all():
-            return self.loss(output, labels)
-        if not known.any():
-            return 0 * output.sum()
-        return self.loss(output[known], labels[known].to(self.labels.dtype))
+    def slopes(self, output: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+        """The gradient at `output` of the samples' losses, added up by their `shares`."""
+        output = output.detach().requires_grad_()
+        return torch.autograd.grad(self.losses(output, labels), output, shares)[0]
+
+    def mean_slopes(self, output: Tensor, labels: Tensor, weight: float = 1.0) -> Tensor:
+        """That of `weight` times the mean loss of the samples whose labels were not erased."""
+        if labels.is_floating_point() and (erased := labels.isnan()).any():
+            known = ~erased.reshape(len(labels), -1).any(1)
+            labels = labels.nan_to_num().to(self.labels.dtype)
+            return self.slopes(output, labels, weight * known / known.sum().clamp(min=1))
+        return self.slopes(output, labels, _even_shares(weight, labels.shape[0]))
 
     @abstractmethod
     def predict(self, output: Tensor) -> Prediction:
@@ -77,6 +80,11 @@ class Task(ABC):
     def scores(self, prediction: Prediction) -> dict[str, float]: ...
 
 
+@lru_cache(maxsize=64)
+def _even_shares(total: float, samples: int) -> Tensor:
+    return torch.full((samples,), float(total)) / samples
+
+
 def _information(prediction: Prediction, entropy: float) -> dict[str, float]:
     """Relevance is H(Y) less the log loss: eq. (6) of Moldoveanu and Zaidi."""
     log_loss = -float(prediction.log_likelihood.double().mean())
@@ -90,12 +98,17 @@ class Classification(Task):
         shares = test_labels.bincount().double() / len(test_labels)
         self._entropy = float(torch.special.entr(shares).sum())
 
-    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(output, labels)
+    def losses(self, output: Tensor, labels: Tensor) -> Tensor:
+        return functional.cross_entropy(output, labels, reduction="none")
+
+    def slopes(self, output: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+        # What autograd would run, without its overhead, which is a fifth of a small step.
+        log_shares = output.detach().log_softmax(1)
+        picked = torch.zeros_like(log_shares).scatter_(1, labels[:, None], -shares[:, None])
+        return torch._log_softmax_backward_data(picked, log_shares, 1, log_shares.dtype)
 
     def predict(self, output: Tensor) -> Prediction:
-        losses = functional.cross_entropy(output, self.labels, reduction="none")
-        return Prediction(self.value(output), -losses)
+        return Prediction(self.value(output), -self.losses(output, self.labels))
 
     def value(self, output: Tensor) -> Tensor:
         return output.softmax(1)
@@ -118,18 +131,15 @@ class Regression(Task):
         variance = test_labels.double().var(0, correction=0) * scale**2
         self._entropy = float((2 * math.pi * math.e * variance).log().sum() / 2)
 
-    def _losses(self, output: Tensor, labels: Tensor) -> Tensor:
+    def losses(self, output: Tensor, labels: Tensor) -> Tensor:
         squares = (output[:, : self._targets] - labels).square()
         if self.outputs > self._targets:
             log_variance = output[:, self._targets :].clamp(-14, 14)
             squares = squares * (-log_variance).exp() + log_variance
         return (squares + math.log(2 * math.pi)).sum(1) / 2
 
-    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
-        return self._losses(output, labels).mean()
-
     def predict(self, output: Tensor) -> Prediction:
-        losses = self._losses(output, self.labels) + self._scale.log().sum()
+        losses = self.losses(output, self.labels) + self._scale.log().sum()
         return Prediction(self.value(output), -losses)
 
     def value(self, output: Tensor) -> Tensor:

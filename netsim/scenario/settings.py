@@ -10,7 +10,13 @@ from netsim.agents.settings import AnyEvent, Inference, Stop
 from netsim.errors import InputError
 from netsim.learning.codecs import AnyCodec, Float32
 from netsim.learning.data import DataSettings
-from netsim.learning.settings import ModelSettings, ScoringSettings, Target, TrainSettings
+from netsim.learning.settings import (
+    HostSettings,
+    ModelSettings,
+    ScoringSettings,
+    Target,
+    TrainSettings,
+)
 from netsim.network.settings import NetworkSettings, NetworkTrace, Site
 from netsim.schemes import AnyScheme, Scheme
 from netsim.schemes.base import overlay
@@ -66,6 +72,8 @@ class Scenario(Settings):
     """Queries that the trained models answer."""
     trace: NetworkTrace = NetworkTrace()
     """The tables that are written only on request."""
+    host: HostSettings = HostSettings()
+    """What does the real arithmetic."""
     mode: Literal["auto", "coupled"] = "auto"
     """`auto` records and replays timing-blind schemes; `coupled` runs all in one pass."""
     schemes: Annotated[list[AnyScheme], Field(min_length=1)]

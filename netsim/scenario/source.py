@@ -30,7 +30,9 @@ class Source:
     """Kept apart, so that they also reach into the blocks that a sweep replaces."""
 
 
-def load_source(scenario: ScenarioLike, overrides: Overrides = ()) -> Source:
+def load_source(
+    scenario: ScenarioLike, overrides: Overrides = (), device: str | None = None
+) -> Source:
     """Read a file, a shipped name or a dict. `overrides` is a dict, or texts like "seed=1"."""
     if isinstance(scenario, Mapping):
         name, tree = "scenario", _extended(Tree.of(scenario), ())
@@ -39,7 +41,7 @@ def load_source(scenario: ScenarioLike, overrides: Overrides = ()) -> Source:
         name, tree = file.stem, _extended(read_file(file), (file.resolve(),))
     else:
         raise InputError(f"found {scenario!r}, expected a scenario's file, name or dict")
-    kept = []
+    kept: list[Assignment] = [(("host", "device"), Tree.of(device, "--device"))] if device else []
     for key, value in _assignments(overrides):
         if key[0] == "extends":
             raise value.error("must be written in the file", key)

@@ -78,6 +78,10 @@ class Scheme(Extensible):
         own_code = isinstance(self.kind, Code) or isinstance(self.model.kind, Code)
         return own_code or self.model.decoder == "none"
 
+    def check_views(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        """Refuse views of `shapes` that the model cannot take."""
+        self.model.check_views(shapes)
+
     def check_stop(self) -> None:
         """Refuse to be stopped early, if what the scheme is rests on its last rounds."""
 

@@ -53,7 +53,7 @@ class Server:
         rule: ServerSettings | None,
     ) -> None:
         self.weights, self.trained = net.initial.clone(), net.trained
-        self._optimizer = learning.Optimizer(rule, self.weights[net.trained]) if rule else None
+        self._optimizer = learning.Optimizer(rule) if rule else None
         self._coder = problem.weight_coder(codec, net.whole, problem.hub)
         self.published = net.initial
         """The model as the clients decode it."""
@@ -82,7 +82,7 @@ class Server:
         """Move by what the clients, whose mean is `mean`, made of the published model."""
         target = mean + (self.weights - self.published)
         if self._optimizer:
-            self._optimizer.step((self.weights - target)[self.trained])
+            self._optimizer.step(self.weights[self.trained], (self.weights - target)[self.trained])
             target[self.trained] = self.weights[self.trained]
         self.weights.copy_(target)
 
@@ -108,18 +108,17 @@ class Federated(LocalWork):
         shard = problem.shard(node.name)
         coder = problem.weight_coder(self.codec, net.whole, node.name)
 
-        def update(weights: Tensor, batches: learning.Batches, step: int) -> Encoded:
-            learner = problem.learner(net, node.name, step)
-            learner.load(weights)
+        async def serve(weights: Tensor) -> Tensor:
+            learner = problem.learner(net, node.name, node.step)
+            learner.hold(weights)
             if self.proximal:
                 learner.stay_near(weights, self.proximal)
-            batches.fit(learner)
-            return self.upload(coder, learner.weights(), weights)
-
-        async def serve(weights: Tensor) -> Tensor:
-            batches = replace(self.batches(shard, node.step), lr=self.train.lr_in(node.round))
-            work = partial(update, weights, batches, node.step)
-            sent = await node.compute(batches.flops(net), work, kind="train", steps=len(batches))
+            batches = self.batches(shard, node.step)
+            if node.step != node.round:
+                batches = replace(batches, lr=self.train.lr_in(node.round))
+            sent = await node.train(
+                learner, batches, lambda: self.upload(coder, learner.release(), weights)
+            )
             node.send(problem.hub, sent, "update")
             return weights
 

@@ -92,29 +92,46 @@ class Fl(Federated):
                     came[message.src] = message.filled(start)
         return {name: came[name] for name in asked if name in came}
 
+    async def _mean_in_time(
+        self, problem: learning.Problem, server: Server, node: Node, asked: list[str]
+    ) -> tuple[Tensor, int]:
+        """The mean of the updates that come in time, and how many those are."""
+        needed = self.clients_per_round or len(problem.nodes)
+        came = await self._in_time(node, asked, needed, server.published)
+        samples = {name: problem.samples(name) for name in came}
+        total = sum(samples.values())
+        if self.over_the_air and came:
+            mean = await self.over_the_air.mean(problem, node, came, samples, server)
+        else:
+            mean = 0 * server.published
+            for name, update in came.items():
+                mean.add_(update, alpha=samples[name] / total)
+        for name in asked:
+            weight = samples[name] / total if name in came else 0.0
+            node.live.note_update(node, name, used=name in came, weight=weight)
+        return mean, len(came)
+
+    async def _mean_of_all(
+        self, problem: learning.Problem, server: Server, node: Node, asked: list[str]
+    ) -> tuple[Tensor, int]:
+        """The same when all are waited for, and so none needs keeping."""
+        mean, total = 0 * server.published, sum(map(problem.samples, asked))
+        for name in asked:
+            update = await node.recv(name, fill=server.published)
+            mean.add_(update, alpha=problem.samples(name) / total)
+        return mean, len(asked)
+
     async def hub(self, problem: learning.Problem, server: Server, node: Node) -> None:
-        needed, coupled = self.clients_per_round or len(problem.nodes), bool(self.why_coupled())
+        count = math.ceil((self.clients_per_round or len(problem.nodes)) * self.over_select - 1e-9)
+        coupled = bool(self.why_coupled())
+        gather = self._mean_in_time if coupled else self._mean_of_all
         for round in node.rounds():
             node.step = round
-            count = math.ceil(needed * self.over_select - 1e-9)
             asked = await choose(self.select, count, problem, node, among_reachable=coupled)
             server.publish()
             server.send(node, asked)
-            start = server.published
-            came = await self._in_time(node, asked, needed, start) if coupled else {}
-            samples = {name: len(problem.shard(name)) for name in (came if coupled else asked)}
-            total = sum(samples.values())
-            if self.over_the_air and came:
-                mean = await self.over_the_air.mean(problem, node, came, samples, server)
-            else:
-                mean = 0 * start
-                for name, count in samples.items():
-                    update = came[name] if coupled else await node.recv(name, fill=start)
-                    mean.add_(update, alpha=count / total)
-            for name in asked if coupled else ():
-                weight = samples[name] / total if name in came else 0.0
-                node.live.note_update(node, name, used=name in came, weight=weight)
-            await node.compute(2 * len(samples) * len(mean), kind="aggregate")
-            if samples:
+            mean, updates = await gather(problem, server, node, asked)
+            await node.compute(2 * updates * len(mean), kind="aggregate")
+            if updates:
                 server.step_to(mean)
             node.checkpoint(server.weights.clone())

@@ -97,8 +97,7 @@ class Peer:
         # The node's own values stand in for any that are missing.
         known = [got[at].filled(channel.known) if at in got else channel.known for at in self.row]
 
-        def mixed() -> Tensor:
-            mean = learning.weighted_sum(known, list(self.row.values()))
+        def mixed(mean: Tensor) -> Tensor:
             if channel.lossless and step == 1:
                 return mean
             # Moving by the difference of what is known keeps the nodes' mean, whatever was lost.
@@ -106,7 +105,8 @@ class Peer:
             mean[trained] = values[trained] + step * (mean - channel.known)[trained]
             return mean
 
-        return await self.node.compute(2 * len(known) * len(values), mixed, kind="aggregate")
+        work = learning.Mix(known, list(self.row.values()), mixed)
+        return await self.node.compute(2 * len(known) * len(values), work, kind="aggregate")
 
 
 class Gossip(LocalWork):

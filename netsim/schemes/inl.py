@@ -81,7 +81,10 @@ class Inl(InlSettings):
     async def station(self, model: learning.InNetworkModel, node: Node) -> None:
         problem, name = model.problem, node.name
         role, net = model.roles[name], model.nets[name]
-        learner, inlet = problem.learner(net, name), _Inlet(self, model, node, role.sources)
+        learner, inlet = (
+            problem.learner(net, name, in_turns=True),
+            _Inlet(self, model, node, role.sources),
+        )
         views = [problem.train_views[model.view_of[name]]] if name in model.view_of else []
         up = {to: problem.batch_coder(coder, name, to) for to, coder in model.coders(name).items()}
 
@@ -89,14 +92,14 @@ class Inl(InlSettings):
             return learning.StationState(learner.weights(), {to: up[to].snapshot() for to in up})
 
         def forward(batch: Tensor, incoming: list[Tensor]) -> Any:
-            latent, rate = learner.forward(
+            latent, *rates = learner.forward(
                 *(view.index_select(0, batch) for view in views), *incoming
             )
-            return latent, rate, {to: coder(latent) for to, coder in up.items()}
+            return latent, rates, {to: coder(latent) for to, coder in up.items()}
 
-        def backward(latent: Tensor, rate: Tensor, errors: list[Tensor], incoming: Any) -> Any:
+        def backward(latent: Tensor, rates: Any, errors: list[Tensor], incoming: Any) -> Any:
             outputs, slopes = [latent], [sum(errors[1:], errors[0])]
-            if role.rate_weight and rate.requires_grad:
+            for rate in rates if role.rate_weight else ():
                 outputs.append(rate)
                 slopes.append(rate.new_full(rate.shape, role.rate_weight / len(rate)))
             return inlet.code(learner.step(outputs, slopes, incoming))
@@ -105,10 +108,11 @@ class Inl(InlSettings):
             node.offer(state)
         scored = (lambda: None) if self.wait else lambda: node.checkpoint(state())
         for batch in _batches(node, problem, learner, scored):
-            incoming, sent, back = await inlet.latents(batch, bool(views)), {}, {}
+            incoming = await inlet.latents(batch, bool(views)) if role.sources else []
+            sent, back, samples = {}, {}, batch.numel()
             if views or inlet.came:
-                work, flops = partial(forward, batch, incoming), len(batch) * net.forward_flops
-                latent, rate, sent = await node.compute(flops, work, kind="forward", steps=1)
+                work, flops = partial(forward, batch, incoming), samples * net.forward_flops
+                latent, rates, sent = await node.compute(flops, work, kind="forward", steps=1)
             for sink, message in sent.items():
                 node.send(sink, message, "activations")
             while not (replies := await node.collect(role.sinks, self.wait, after_first=True)):
@@ -119,8 +123,8 @@ class Inl(InlSettings):
                 if reply.step == node.step and reply.kind == "gradients"
             ]
             if errors:
-                work = partial(backward, latent, rate, errors, incoming)
-                back = await node.compute(len(batch) * net.backward_flops, work, kind="backward")
+                work = partial(backward, latent, rates, errors, incoming)
+                back = await node.compute(samples * net.backward_flops, work, kind="backward")
             if (newest := max(reply.step for reply in replies.values())) > node.step:
                 node.step, back = newest, {}
             inlet.reply(back)
@@ -128,20 +132,23 @@ class Inl(InlSettings):
     async def hub(self, model: learning.InNetworkModel, node: Node) -> None:
         problem, net = model.problem, model.nets[node.name]
         learner, inlet = (
-            problem.learner(net, node.name),
+            problem.learner(net, node.name, in_turns=True),
             _Inlet(self, model, node, model.hub_sources),
         )
 
         def both_ways(labels: Tensor, incoming: list[Tensor]) -> dict[str, learning.Encoded]:
-            joint, *singles = (problem.task.loss(out, labels) for out in learner.forward(*incoming))
-            loss = joint + self.s * sum(singles) if singles else joint
-            return inlet.code(learner.step([loss], None, incoming))
+            joint, *singles = outputs = learner.forward(*incoming)
+            slopes = [problem.task.mean_slopes(joint, labels)]
+            slopes += [problem.task.mean_slopes(single, labels, self.s) for single in singles]
+            return inlet.code(learner.step(outputs, slopes, incoming))
 
         def scored() -> None:
             node.checkpoint(learning.StationState(learner.weights(), {}))
 
         for batch in _batches(node, problem, learner, scored):
-            work = partial(both_ways, problem.labels[batch], await inlet.latents(batch))
+            work = partial(
+                both_ways, problem.labels.index_select(0, batch), await inlet.latents(batch)
+            )
             flops = len(batch) * (net.forward_flops + net.backward_flops)
             inlet.reply(
                 await node.compute(flops, work, kind="train", steps=1) if inlet.came else {}

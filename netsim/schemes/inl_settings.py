@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -95,6 +95,10 @@ class InlSettings(Scheme):
 
     def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
         return per_node_views(data, settings, nodes)
+
+    def check_views(self, shapes: Sequence[tuple[int, ...]]) -> None:
+        if not self.encoders:  # else each node's own model is checked when it is built
+            super().check_views(shapes)
 
     def check(self, topology: Topology) -> list[str]:
         edges = self.edges(topology)

@@ -55,7 +55,7 @@ async def choose(
         candidates = [
             Candidate(
                 name,
-                len(problem.shard(name)),
+                problem.samples(name),
                 live.rate_bps(name, hub.name),
                 live.devices.speed[live.nodes[name].index],
             )

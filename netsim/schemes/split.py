@@ -39,7 +39,7 @@ class Stage:
         self, scheme: Split, model: learning.SplitModel, part: str, node: str, peer: str
     ) -> None:
         problem, codec = model.problem, scheme.down if part == "middle" else scheme.codec
-        self.learner = problem.learner(model.nets[part], node, part, peer)
+        self.learner = problem.learner(model.nets[part], node, part, peer, in_turns=True)
         self.activations = problem.batch_coder(codec.coder(), node, peer, part, "activations")
         self.errors = problem.batch_coder(codec.coder(), node, peer, part, "errors")
         self._task, self._peer = problem.task, peer
@@ -73,8 +73,9 @@ class Stage:
         """As the last part: take the loss, step, and send back the error at `activations`."""
 
         def both_ways() -> learning.Encoded:
-            loss = self._task.loss_where_known(self.learner.forward(activations), labels)
-            return self.errors(self.learner.step([loss], None, [activations])[0])
+            output = self.learner.forward(activations)
+            slopes = self._task.mean_slopes(output, labels)
+            return self.errors(self.learner.step([output], [slopes], [activations])[0])
 
         net = self.learner.net
         flops = len(labels) * (net.forward_flops + net.backward_flops)
@@ -119,7 +120,7 @@ class Client:
         front, back = self.stages["front"], self.stages.get("back")
         for stage in self.stages.values():
             stage.learner.optimizer.lr = lr
-        labels = self.shard.labels[batch]
+        labels = self.shard.labels.index_select(0, batch)
         relayed = await front.relay(node, self.shard.inputs(batch), None if back else labels)
         if back:
             activations, _ = await _activations(node, self._hub)

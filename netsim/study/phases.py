@@ -18,6 +18,8 @@ from netsim.agents.recorder import record, verify_blind
 from netsim.agents.recording import Recording
 from netsim.agents.serving import Service, summarize
 from netsim.errors import SimulationError
+from netsim.learning.jobs import Crew
+from netsim.learning.settings import HostSettings
 from netsim.study.trial import WEIGHTS, Report, Trial
 from netsim.trace.tables import INFERENCE, SCORES
 from netsim.trace.writer import TraceWriter
@@ -43,7 +45,7 @@ class Phases:
     def record(self) -> None:
         if isinstance(self.trial.scheme.kind, Code):
             plan = replace(self.trial.plan, rounds=min(self.trial.plan.rounds, _ROUNDS_VERIFIED))
-            with learning.workers(1, 0):
+            with learning.workers(1, 0, self.trial.scenario.host):
                 verify_blind(self.trial.team, plan)
         with TraceWriter(self.folder, "") as writer, self._training(writer) as (team, observer):
             record(team, observer, self.folder)
@@ -63,11 +65,14 @@ class Phases:
     def _training(self, writer: TraceWriter) -> Iterator[tuple[Team, Observer]]:
         trial, seed = self.trial, self.trial.scenario.seed_of("learning")
         if not trial.scheme.learns:
-            yield trial.team(), Observer(None, trial.plan, writer, map, self.report)
+            yield trial.team(), Observer(None, trial.plan, writer, Crew(), self.report)
             return
-        with learning.workers(self.threads, seed) as spread, trial.within_scheme():
+        with (
+            learning.workers(self.threads, seed, trial.scenario.host) as crew,
+            trial.within_scheme(),
+        ):
             team = trial.team()
-            yield team, (observer := Observer(team.judge, trial.plan, writer, spread, self.report))
+            yield team, (observer := Observer(team.judge, trial.plan, writer, crew, self.report))
             if team.judge and not observer.diverged:
                 learning.save_weights(team.judge.modules(observer.states), self.folder / WEIGHTS)
 
@@ -127,12 +132,15 @@ class Phases:
         from netsim.agents.coupled import Coupled
 
         trial, settings = self.trial, self.trial.scenario.inference
-        with learning.workers(1, 0), TraceWriter(self.folder, trial.run_id, INFERENCE) as own:
+        with (
+            learning.workers(1, 0, HostSettings()),
+            TraceWriter(self.folder, trial.run_id, INFERENCE) as own,
+        ):
             judge = trial.team().judge
             assert judge is not None and settings is not None
             learning.load_weights(modules := judge.modules(judge.start), weights)
             service = Service(judge.problem, judge.deploy(modules), settings, trial.query_times_s())
-            observer = Observer(None, Plan(), own, map, self.report)
+            observer = Observer(None, Plan(), own, Crew(), self.report)
             world = Coupled(*self._wire_up(own, False), observer, own, trial.events("inference"))
             world.run(service.team())
         self.remarks.extend(f"in inference, {remark}" for remark in world.remarks())

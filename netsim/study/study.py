@@ -30,6 +30,7 @@ def run(
     *,
     set: Overrides = (),
     workers: int | None = None,
+    device: str | None = None,
     scheduler: str | None = None,
     shard: str | None = None,
     quiet: bool = False,
@@ -42,6 +43,7 @@ def run(
         set: settings that replace the scenario's, such as `{"train.lr": 1e-3}`.
         workers: how many processes work at once; by default one for each core. With 1, all work
             is done in this process.
+        device: "cpu" or "cuda", in place of the scenario's `host.device`.
         scheduler: the address of a Dask scheduler whose workers do the work instead.
         shard: "I/N", to do only the Ith of N parts.
         quiet: print neither notes nor progress.
@@ -52,7 +54,7 @@ def run(
     """
     from netsim.results import load
 
-    study = Study(scenario, out, set, shard)
+    study = Study(scenario, out, set, shard, device)
     return study.run(workers, scheduler, quiet).results or load(study.folder)
 
 
@@ -75,9 +77,10 @@ class Study:
         out: str | os.PathLike[str] | None = None,
         overrides: Overrides = (),
         shard: str | None = None,
+        device: str | None = None,
     ) -> None:
         part = _read_shard(shard) if shard is not None else None
-        source = load_source(scenario, overrides)
+        source = load_source(scenario, overrides, device)
         self.plan = Plan(source.name, experiments(source))
         self.folder = Path("out", self.plan.name) if out is None else Path(out).expanduser()
         self._store = Store(self.folder)

@@ -92,7 +92,7 @@ class Trial:
         return fingerprint(
             _code_digest(*_LEARNING_CODE),
             self.scheme.model_copy(update={"name": None}),
-            (scenario.data, scenario.scoring, scenario.seed_of("learning")),
+            (scenario.data, scenario.scoring, scenario.host, scenario.seed_of("learning")),
             (self.plan, self.topology.data_nodes, self._edges),
         )
 
@@ -211,8 +211,7 @@ class Trial:
     def _check_model(self, data: Data) -> None:
         """Only settings that may not fit the model make this wait for torch."""
         scheme, shapes = self.scheme, [view.shape[1:] for view in data.train.views]
-        if not getattr(scheme, "encoders", None):
-            scheme.model.check_views(shapes)
+        scheme.check_views(shapes)
         built = scheme.model_copy(update={"name": None, "train": TrainSettings()})
         if (
             scheme.may_not_fit
@@ -236,6 +235,7 @@ class Trial:
             nodes,
             topology.hub,
             self._edges,
+            learning.Host(self.scenario.host.device),
         )
         with self.within_scheme():
             return scheme.team(problem)

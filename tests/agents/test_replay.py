@@ -86,7 +86,7 @@ def test_inl_learns_the_same_weights_with_the_link_speeds_reversed():
 
 @pytest.mark.parametrize("scheme", ["inl", "fl", "gatta"])
 def test_threads_change_nothing(scheme, monkeypatch):
-    monkeypatch.setattr("netsim.agents.world._THREAD_FLOPS", 0)
+    monkeypatch.setattr("netsim.learning.jobs._THREAD_FLOPS", 0)
     model = {"kind": "vgg", "channels": [4], "hidden": [8]}
     assert_same(run(scheme, model=model), run(scheme, threads=3, model=model))
 

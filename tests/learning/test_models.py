@@ -3,6 +3,7 @@ import torch
 from torch import nn
 
 from netsim.errors import InputError
+from netsim.learning.host import Host
 from netsim.learning.learner import Learner
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion, ResponseNorm
@@ -52,6 +53,7 @@ def test_response_norm_equals_torchs():
         ({"optimizer": "sgd", "momentum": 0.9, "weight_decay": 0.1}, torch.optim.SGD),
         ({"optimizer": "adam", "weight_decay": 0.1}, torch.optim.Adam),
         ({"optimizer": "adamw", "weight_decay": 0.1}, torch.optim.AdamW),
+        ({"optimizer": "rmsprop", "weight_decay": 0.1}, torch.optim.RMSprop),
         ({"optimizer": "rmsprop", "momentum": 0.5}, torch.optim.RMSprop),
     ],
 )
@@ -63,7 +65,7 @@ def test_a_learner_trains_as_a_plain_torch_loop(settings, reference):
     options |= {} if reference is torch.optim.SGD else {"eps": 1e-3}
     optimizer = reference(module.parameters(), lr=0.01, **options)
     rule = OptimizerSettings(lr=0.01, epsilon=1e-3, **settings)
-    learner, rng = Learner(net, rule, torch.Generator()), torch.Generator().manual_seed(0)
+    learner, rng = Learner(net, rule, torch.Generator, Host()), torch.Generator().manual_seed(0)
     for _ in range(5):
         images, labels = torch.randn(8, 1, 6, 6, generator=rng), torch.arange(8) % 3
         optimizer.zero_grad()

@@ -44,7 +44,7 @@ def one_piece_gradients(outcome, edges, loss_of):
         noise = randomness.stream(0, "learner", node)
         outputs = randomness.call(modules[node], inputs, noise, False)
         if node != "hub":
-            latents[node], rates[node] = outputs
+            latents[node], rates[node] = outputs[0], sum(outputs[1:], torch.zeros(1))
     losses = [cross_entropy(output, problem.labels[batch]) for output in outputs]
     loss_of(losses, {node: rate.mean() for node, rate in rates.items()}).backward()
     return modules

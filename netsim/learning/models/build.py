@@ -77,6 +77,9 @@ def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) 
         raise InputError(f"{code} takes neither `latent` nor `outputs`, so model.latent is unused")
     if not isinstance(module := make(**given), nn.Module):
         raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
+    for layer in module.modules():
+        if type(layer) is nn.Dropout and layer.p < 1:
+            layer.__class__ = randomness.Dropout
     # A module that asks for `inputs` and not `shape` means to take its view as a flat vector.
     flatten = [nn.Flatten()] if "inputs" in given and "shape" not in given else []
     in_sequence = (
@@ -140,9 +143,7 @@ def encoder(
         raise InputError(error.message, ("model", "kind")) from None
     except Exception as error:
         raise InputError(
-            f"{model.kind} fails on a view of shape {shape}: {error}. With no data.views, INL "
-            "gives each node a strip of the sample",
-            ("model", "kind"),
+            f"{model.kind} fails on a view of shape {shape}: {error}", ("model", "kind")
         ) from error
 
 

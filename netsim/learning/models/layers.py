@@ -88,7 +88,8 @@ def join(latents: Sequence[Tensor], view_dropout: float) -> Tensor:
         return latents[0]
     if view_dropout:
         kept = torch.rand(len(latents), len(latents[0]), 1, generator=current()) >= view_dropout
-        latents = [latent * mask for latent, mask in zip(latents, kept, strict=True)]
+        masks = kept.to(latents[0].device)
+        latents = [latent * mask for latent, mask in zip(latents, masks, strict=True)]
     return torch.cat(list(latents), 1)
 
 
@@ -101,6 +102,11 @@ class Fusion(nn.Module):
         super().__init__()
         self.encoders, self.decoder = nn.ModuleList(encoders), decoder
         self.view_dropout = view_dropout
+
+    def chains(self) -> list[nn.Module] | None:
+        """Each input's encoder and then the decoder, if training does nothing but run those."""
+        masks = self.view_dropout and len(self.encoders) > 1
+        return None if masks else [*self.encoders, self.decoder]
 
     def forward(self, *views: Tensor) -> Tensor:
         return self.masked(views, [True] * len(views))

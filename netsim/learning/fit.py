@@ -1,0 +1,93 @@
+"""A node's steps over its own batches, taken in a cohort where the net allows it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from netsim.learning.jobs import Joint
+from netsim.learning.learner import Learner
+from netsim.learning.passes import dense_recipes
+
+if TYPE_CHECKING:
+    from netsim.learning.shard import Batches
+
+_FILLED_TO = 32  # samples, or a multiple
+
+
+class Fit(Joint):
+    """`learner` takes one step on each of `batches`. The result is that of `then`."""
+
+    def __init__(
+        self, learner: Learner, batches: "Batches", then: Callable[[], Any] | None = None
+    ) -> None:
+        self.learner, self.batches, self.then = learner, batches, then
+        self.likeness = (learner.likeness, batches.lr, batches.shard.task)
+        self.size = max(len(batches), 1)
+        self.dense, self.most = bool(dense_recipes(learner.net)), 1
+        if self.dense:
+            self.most = max(1, learner.host.cohort_bytes // learner.net.initial.nbytes)
+
+    @classmethod
+    def together(cls, jobs: Sequence[Self]) -> Sequence[Any]:
+        first, learners = jobs[0], [job.learner for job in jobs]
+        for learner in learners:
+            learner.optimizer.lr = first.batches.lr
+        host, task = first.learner.host, first.batches.shard.task
+        shards = [job.batches.shard for job in jobs]
+        columns = [
+            [host.kept(tensor) for tensor in column]
+            for column in zip(*((*shard.views, shard.labels) for shard in shards), strict=True)
+        ]
+        cohort = part = first.learner.cohort.of(learners, first.dense)
+        at, full = slice(0, len(jobs)), first.batches.shard.train.batch_size if first.dense else 0
+        for span, rows, width in _steps([job.batches.rows for job in jobs], full):
+            if span != at:
+                part, at = cohort[span], span
+            sizes = tuple(map(len, rows))
+            filled = [own if len(own) == width else np.resize(own, width) for own in rows]
+            index = torch.from_numpy(np.concatenate(filled)).to(host.device)
+            *inputs, labels = (_gather(column[span], index) for column in columns)
+            output = part.forward(inputs, sizes)
+            part.step([output], [task.slopes(output, labels, _shares(sizes, width, host.device))])
+        return [job.then() if job.then else None for job in jobs]
+
+
+@lru_cache(maxsize=64)
+def _shares(sizes: tuple[int, ...], width: int, device: torch.device) -> Tensor:
+    """Each sample's weight in its batch's mean loss; none for those that only fill it up."""
+    size = np.array(sizes, np.float32)[:, None]
+    return torch.from_numpy(((np.arange(width) < size) / size).ravel()).to(device)
+
+
+def _gather(sources: Sequence[Tensor], index: Tensor) -> Tensor:
+    """Equal parts of `index`, each from its own source."""
+    if all(source is sources[0] for source in sources):
+        return sources[0].index_select(0, index)
+    parts = zip(sources, index.chunk(len(sources)), strict=True)
+    return torch.cat([source.index_select(0, part) for source, part in parts])
+
+
+def _steps(
+    batches: Sequence[Sequence[np.ndarray]], full: int
+) -> Iterator[tuple[slice, list[np.ndarray], int]]:
+    """Everyone's batches in order, as steps of neighbouring members, each step with its width.
+
+    A batch shorter than `full` is filled up, to a width that depends on nothing but itself. Wider
+    batches go first, so that the narrow ones which end the members' passes meet.
+    """
+
+    def width(batch: np.ndarray) -> int:
+        return max(len(batch), min(full, len(batch) + -len(batch) % _FILLED_TO))
+
+    waiting = [[(width(batch), batch) for batch in reversed(own)] for own in batches]
+    while widest := max(widths := [own[-1][0] if own else 0 for own in waiting]):
+        start = 0
+        for each, run in groupby(widths):
+            span = slice(start, start := start + len(list(run)))
+            if each == widest:
+                yield span, [own.pop()[1] for own in waiting[span]], widest

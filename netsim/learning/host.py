@@ -1,0 +1,87 @@
+"""The computer that does a run's real work: its threads and, if asked for, its GPU."""
+
+import gc
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from netsim.errors import InputError
+from netsim.learning.jobs import Crew
+from netsim.learning.settings import HostSettings
+from netsim.streams import derive
+
+_COHORT_BYTES = {"cpu": 2**23, "cuda": 2**30}  # of weights; on a CPU, what the cache holds
+_SCORED_VALUES = {"cpu": 2**17, "cuda": 2**22}  # of input, at a time; likewise
+_GPU_JOBS_AT_ONCE = 1024
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+
+
+class Host:
+    """Where models train and are scored. Messages and checkpoints are always in main memory."""
+
+    def __init__(self, device: str = "cpu") -> None:
+        self.device = torch.device(device)
+        self.cohort_bytes, self.scored_values = _COHORT_BYTES[device], _SCORED_VALUES[device]
+        self._kept: dict[int, tuple[Tensor, Tensor]] = {}
+
+    def kept(self, data: Tensor) -> Tensor:
+        """`data`, which never changes, on the device. It is copied there once."""
+        if data.device == self.device:
+            return data
+        if id(data) not in self._kept:
+            self._kept[id(data)] = (data, data.to(self.device))
+        return self._kept[id(data)][1]
+
+
+def on_cpu(output: Any) -> Any:
+    """A module's output, one tensor or a tuple of them, in main memory."""
+    return tuple(map(on_cpu, output)) if isinstance(output, tuple) else output.cpu()
+
+
+@contextmanager
+def workers(threads: int, seed: int, host: HostSettings) -> Iterator[Crew]:
+    """A crew of `threads` threads, and torch set up to repeat its results.
+
+    Each torch operation runs on one thread: splitting a sum among several changes its rounding,
+    and results must not depend on how many cores there are. `seed` is for the global generator,
+    in case a user's agent draws from it.
+    """
+    if host.device == "cuda" and not torch.cuda.is_available():
+        raise InputError(
+            f"found cuda, but torch {torch.__version__} finds no GPU here; use cpu, or install a "
+            "CUDA build of torch",
+            ("host", "device"),
+        )
+    before, thresholds = torch.get_num_threads(), gc.get_threshold()
+    # A full collection walks all of torch's objects, and Python's default makes one every second.
+    gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with torch.enable_grad(), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(derive(seed, "global"))
+            if host.device == "cpu":
+                yield Crew(pool.map if threads > 1 else map, threads)
+            else:
+                with _gpu_arithmetic(host.precision == "tf32"):
+                    yield Crew(jobs_at_once=_GPU_JOBS_AT_ONCE)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(before)
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def _gpu_arithmetic(tf32: bool) -> Iterator[None]:
+    """Left to itself, torch convolves in TF32, and with kernels that do not repeat."""
+    matmul = torch.backends.cuda.matmul
+    before, matmul.allow_tf32 = matmul.allow_tf32, tf32
+    try:
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=tf32):
+            yield
+    finally:
+        matmul.allow_tf32 = before

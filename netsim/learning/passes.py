@@ -1,0 +1,162 @@
+"""The two ways forward and back through a net: by autograd, or as a stack of dense layers."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor, nn
+
+from netsim.learning.net import Entry, Net
+from netsim.learning.stacked import LAYERS, Held, Layer
+
+
+class ModulePass:
+    """Any module, for one member, whose `weights` and `gradient` are matrices of one row."""
+
+    def __init__(self, net: Net, members: Sequence[Any], weights: Tensor, gradient: Any) -> None:
+        self._net, self._generator, self._gradient = net, members[0].generator, gradient[0]
+        self._tensors = net.tensors(weights[0])
+        self._parameters = self._tensors[: len(net.whole.trained_sizes)]
+        for parameter in self._parameters:
+            parameter.requires_grad_()
+        self._counters = [
+            (tensor, weights[0, entry.span].view(entry.shape).data)
+            for tensor, entry in zip(self._tensors, net.entries, strict=True)
+            if not entry.dtype.is_floating_point
+        ]
+
+    def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
+        output = self._net(self._tensors, inputs, self._generator, training=True)
+        for counter, place in self._counters:
+            place.copy_(counter)
+        return output
+
+    def backward(
+        self,
+        outputs: Sequence[Tensor],
+        errors: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        lr: float,
+    ) -> Sequence[Tensor]:
+        wanted, count = [*self._parameters, *inputs], len(self._parameters)
+        if not wanted:
+            return ()
+        gradients = torch.autograd.grad(outputs, wanted, errors, materialize_grads=True)
+        if count:
+            torch.cat([each.reshape(-1) for each in gradients[:count]], out=self._gradient)
+        return gradients[count:]
+
+
+Recipe = list[tuple[nn.Module, dict[str, Entry]]]
+"""Layers in order, each with its tensors by name."""
+
+_recipes: WeakKeyDictionary[Net, list[Recipe] | None] = WeakKeyDictionary()
+
+
+def dense_recipes(net: Net) -> list[Recipe] | None:
+    """Those of each input's encoder and of the decoder, if `net` is nothing but dense layers."""
+    if net not in _recipes:
+        _recipes[net] = _find_recipes(net)
+    return _recipes[net]
+
+
+def _leaves(module: nn.Module) -> Iterator[nn.Module]:
+    if type(module) is nn.Sequential:
+        for child in module:
+            yield from _leaves(child)
+    elif type(module) is not nn.Identity:
+        yield module
+
+
+def _find_recipes(net: Net) -> list[Recipe] | None:
+    chains = net.module.chains() if hasattr(net.module, "chains") else None  # type: ignore[operator]
+    hooked = any(
+        layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
+        for layer in net.module.modules()
+    )
+    frozen = not all(parameter.requires_grad for parameter in net.module.parameters())
+    if chains is None or hooked or frozen:
+        return None
+    recipes: list[Recipe] = []
+    for chain, flat in zip(chains, [*(len(shape) == 1 for shape in net.shapes), True], strict=True):
+        recipes.append([])
+        for layer in _leaves(chain):
+            if type(layer) is nn.Flatten and (layer.start_dim, layer.end_dim) == (1, -1):
+                flat = True
+            elif flat and type(layer) in LAYERS and LAYERS[type(layer)].accepts(layer):
+                recipes[-1].append((layer, net.entries_of(layer)))
+            else:
+                return None
+    used = [entry for recipe in recipes for _, named in recipe for entry in named.values()]
+    return recipes if len(used) == len(set(used)) == len(net.entries) > 0 else None
+
+
+class DensePass:
+    """A net that has `dense_recipes`, for any number of members: one for each row of `weights`.
+
+    Inputs and outputs hold the members' batches one after the other. With no `gradient`, the way
+    back is also a step of plain SGD. Only the latest `forward` can be taken back.
+    """
+
+    def __init__(self, net: Net, members: Sequence[Any], weights: Tensor, gradient: Any) -> None:
+        def held(entry: Entry) -> Held:
+            def of(matrix: Tensor) -> Tensor:
+                return matrix[:, entry.span].view(len(members), *entry.shape)
+
+            return Held(
+                of(weights), of(gradient) if gradient is not None and entry.trained else None
+            )
+
+        *self._encoders, self._decoder = [
+            [
+                LAYERS[type(layer)](layer, {name: held(at) for name, at in named.items()}, members)
+                for layer, named in recipe
+            ]
+            for recipe in dense_recipes(net) or ()
+        ]
+        self._gives_tuple = net.gives_tuple
+
+    def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
+        self._inputs, rows = inputs, inputs[0].shape[0]
+        shape = (len(sizes), rows // len(sizes), -1)
+        latents = [
+            _through(
+                encoder, (input.detach() if input.requires_grad else input).reshape(shape), sizes
+            )
+            for encoder, input in zip(self._encoders, inputs, strict=True)
+        ]
+        self._shape, self._widths = shape, [latent.shape[2] for latent in latents]
+        joined = torch.cat(latents, 2) if len(latents) > 1 else latents[0]
+        output = _through(self._decoder, joined, sizes).reshape(rows, -1)
+        return (output,) if self._gives_tuple else output
+
+    def backward(
+        self,
+        outputs: Sequence[Tensor],
+        errors: Sequence[Tensor],
+        inputs: Sequence[Tensor],
+        lr: float,
+    ) -> Sequence[Tensor]:
+        wanted = bool(inputs)
+        error = _back(
+            self._decoder, errors[0].reshape(self._shape), lr, wanted or any(self._encoders)
+        )
+        if error is None:
+            return ()
+        pieces = error.split_with_sizes(self._widths, 2) if len(self._widths) > 1 else [error]
+        back = [_back(*each, lr, wanted) for each in zip(self._encoders, pieces, strict=True)]
+        at = dict(zip(map(id, self._inputs), back, strict=True)) if wanted else {}
+        return [at[id(input)].reshape(input.shape) for input in inputs]
+
+
+def _through(layers: Sequence[Layer], flow: Tensor, sizes: Sequence[int]) -> Tensor:
+    for layer in layers:
+        flow = layer.forward(flow, sizes)
+    return flow
+
+
+def _back(layers: Sequence[Layer], error: Tensor, lr: float, wanted: bool) -> Any:
+    for index in reversed(range(len(layers))):
+        error = layers[index].backward(error, lr, wanted or index > 0)
+    return error

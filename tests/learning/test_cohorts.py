@@ -1,0 +1,193 @@
+"""Cohorts against one node at a time: bit for bit, and closely against autograd."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from netsim.learning import Fit, Learner, Mix, Net, Shard, fit, host, learner, randomness
+from netsim.learning.jobs import Crew
+from netsim.learning.models.layers import Fusion
+from netsim.learning.passes import dense_recipes
+from netsim.learning.settings import HostSettings, TrainSettings
+from netsim.learning.task import Classification, Regression
+from tests.support import NOISY_DIGITS, run, wired
+
+ACTIVATIONS = [nn.ReLU, nn.ELU, nn.Tanh, nn.GELU, nn.SiLU, nn.Sigmoid, nn.LeakyReLU, nn.Identity]
+RULES = [
+    {"optimizer": "sgd"},
+    {"optimizer": "sgd", "momentum": 0.9, "weight_decay": 0.01},
+    {"optimizer": "adam"},
+    {"optimizer": "adamw", "weight_decay": 0.1},
+    {"optimizer": "rmsprop"},
+    {"optimizer": "rmsprop", "momentum": 0.5},
+]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread_an_operation():
+    with host.workers(1, 0, HostSettings()):
+        yield
+
+
+@st.composite
+def trainings(draw):
+    """A function that makes the same few nodes' jobs afresh, on a random dense net."""
+    width, seed = st.integers(1, 70), draw(st.integers(0, 2**16))
+    features, outputs = draw(st.lists(width, min_size=1, max_size=2)), draw(st.integers(2, 11))
+    sizes = draw(st.lists(st.integers(1, 70), min_size=2, max_size=5))
+    rule = TrainSettings(
+        lr=0.003,
+        epsilon=0.01,
+        batch_size=draw(st.sampled_from([1, 7, 16, 40])),
+        **draw(st.sampled_from(RULES)),
+    )
+    steps, proximal = draw(st.sampled_from([None, 5])), draw(st.booleans())
+
+    def chain(inputs):
+        layers = []
+        for units in draw(st.lists(width, max_size=2)):
+            layers.append(nn.Linear(inputs, inputs := units, bias=draw(st.booleans())))
+            layers += [nn.BatchNorm1d(units, eps=0.1)] * draw(st.booleans())
+            layers.append(draw(st.sampled_from(ACTIVATIONS))())
+            layers += [randomness.Dropout(0.3)] * draw(st.booleans())
+        return nn.Sequential(*layers), inputs
+
+    torch.manual_seed(seed)
+    encoders, latents = zip(*map(chain, features), strict=True)
+    decoder, last = chain(sum(latents))
+    views = [torch.randn(100, count) for count in features]
+    if draw(st.booleans()):
+        labels = torch.randint(outputs, (100,))
+        task = Classification(labels, outputs)
+    else:
+        task = Regression(labels := torch.randn(100, outputs), torch.ones(outputs), True)
+    module = Fusion(encoders, decoder.append(nn.Linear(last, task.outputs)))
+    net = Net(module, [(count,) for count in features])
+
+    def job(node):
+        own = Learner(net, rule, partial(randomness.stream, seed, node), host.Host())
+        if proximal:
+            own.stay_near(net.initial + node / 100, 0.5)
+        shard = Shard(views, labels, np.arange(sizes[node]) + node, task, rule, seed, str(node))
+        return Fit(own, shard.batches(1, steps=steps), own.weights)
+
+    return lambda: [job(node) for node in range(len(sizes))]
+
+
+@settings(max_examples=60)
+@given(trainings())
+def test_a_node_learns_the_same_bits_in_any_cohort_and_what_autograd_would(jobs):
+    alone, by_autograd = [job() for job in jobs()], jobs()
+    assert all(job.dense for job in by_autograd)
+    for together in (Fit.together(jobs()), Fit.together(jobs()[::-1])[::-1]):
+        assert all(map(torch.equal, together, alone))
+    for job, weights in zip(by_autograd, alone, strict=True):
+        job.dense, start = False, job.learner.net.initial
+        assert not torch.equal(weights, start)
+        torch.testing.assert_close(weights - start, job() - start, rtol=1e-3, atol=5e-6)
+
+
+SKEWED = NOISY_DIGITS | {"partition": {"kind": "dirichlet", "alpha": 0.5}}
+MODEL = {"hidden": [13], "latent": 6, "activation": "elu", "batch_norm": True, "dropout": 0.2}
+MODEL["decoder_hidden"] = [5]
+STUDIES = {
+    "fl": ({"kind": "fl", "proximal": 0.1}, {}),
+    "fl on views": ("fl", {"data": NOISY_DIGITS | {"layout": "views"}}),
+    "dsgd": ("dsgd", {"train": {"optimizer": "sgd"}}),
+    "gt-dsgd": ("gt-dsgd", {"train": {"optimizer": "sgd"}}),
+    "ce-gatta": ({"kind": "ce-gatta", "tau": 0.9}, {"network": wired("line", 7)}),
+    "gatta": (
+        "gatta",
+        {"train": {"optimizer": "rmsprop", "lr": 1e-3}, "model": MODEL | {"decoder_hidden": [67]}},
+    ),
+    "local": ("local", {}),
+    "inl": ("inl", {}),
+    "sl": ({"kind": "sl", "u_shaped": True}, {}),
+}
+
+
+def study(name, threads=1):
+    scheme, blocks = STUDIES[name]
+    # A bias in front of batch norm has only rounding noise for a gradient; epsilon damps it.
+    train = {"epsilon": 1e-3, "batch_size": 8} | blocks.get("train", {})
+    given = {"data": SKEWED, "model": MODEL, "network": wired(nodes=7)} | blocks
+    return run(scheme, threads, **given | {"train": train})
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_runs_depend_on_neither_cohort_size_nor_threads_and_match_autograd(name, monkeypatch):
+    whole = study(name)
+    monkeypatch.setattr("netsim.learning.jobs._THREAD_FLOPS", 0)
+    others = [study(name, threads=3)]
+    monkeypatch.setitem(host._COHORT_BYTES, "cpu", 1)
+    monkeypatch.setattr(Mix, "most", 1)
+    for other in [*others, study(name, threads=2)]:
+        torch.testing.assert_close(other.weights, whole.weights, rtol=0, atol=0)
+        for table, frame in whole.tables.items():
+            pd.testing.assert_frame_equal(other.tables[table], frame, check_exact=True)
+    for module in (fit, learner):
+        monkeypatch.setattr(module, "dense_recipes", lambda net: None)
+    by_autograd = study(name)
+    torch.testing.assert_close(by_autograd.weights, whole.weights, rtol=1e-3, atol=1e-5)
+    for table in whole.tables.keys() & {"messages", "compute"}:
+        pd.testing.assert_frame_equal(
+            by_autograd.tables[table], whole.tables[table], check_exact=True
+        )
+
+
+def test_nodes_that_are_alike_do_train_as_one_cohort(monkeypatch):
+    sizes, together = [], Fit.together
+    monkeypatch.setattr(Fit, "together", lambda _, jobs: sizes.append(len(jobs)) or together(jobs))
+    study("fl")
+    assert sizes == [7, 7]
+
+
+def hooked():
+    layer = nn.Linear(4, 4)
+    layer.register_forward_hook(lambda layer, inputs, output: 2 * output)
+    return [layer]
+
+
+NOT_DENSE = {
+    "a layer used twice": lambda: [nn.Linear(4, 4)] * 2,
+    "a frozen layer": lambda: [nn.Linear(4, 4).requires_grad_(False)],
+    "a hook": hooked,
+    "a parametrization": lambda: [nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4))],
+    "an unknown layer": lambda: [nn.LayerNorm(4)],
+    "a subclass": lambda: [type("Own", (nn.Linear,), {})(4, 4)],
+    "a cumulative average": lambda: [nn.BatchNorm1d(4, momentum=None)],
+    "an activation in place": lambda: [nn.Linear(4, 4), nn.ELU(inplace=True)],
+}
+
+
+@pytest.mark.parametrize("name", NOT_DENSE)
+def test_whatever_is_not_a_plain_dense_layer_is_left_to_autograd(name):
+    def built(layers):
+        return Net(Fusion([nn.Sequential(*layers)], nn.Sequential(nn.Linear(4, 2))), [(4,)])
+
+    assert dense_recipes(built([nn.Linear(4, 4)]))
+    assert dense_recipes(built(NOT_DENSE[name]())) is None
+
+
+def test_a_dense_layer_over_an_images_rows_is_left_to_autograd():
+    module = Fusion([nn.Sequential(nn.Linear(4, 3))], nn.Sequential(nn.Linear(6, 2)))
+    assert dense_recipes(Net(module, [(2, 4)])) is None
+
+
+@given(st.integers(0, 5000), st.integers(0, 2**16))
+def test_mixing_together_is_each_nodes_own_sum_and_spreads_no_nan(size, seed):
+    rng = np.random.default_rng(seed)
+    vectors = list(torch.from_numpy(rng.normal(size=(70, size)).astype("f4")))
+    vectors[0].fill_(torch.nan)
+    rows = [rng.permutation(70)[: rng.integers(1, 70)] for _ in range(6)]
+    jobs = [Mix([vectors[at] for at in row], rng.random(len(row)).tolist(), abs) for row in rows]
+    for job, (mixed, _) in zip(jobs, Crew().perform([(job, 0) for job in jobs]), strict=True):
+        exact = abs(torch.tensor(job.weights).double() @ torch.stack(job.vectors).double())
+        torch.testing.assert_close(mixed, job(), rtol=0, atol=0, equal_nan=True)
+        torch.testing.assert_close(mixed.double(), exact, rtol=0, atol=1e-4, equal_nan=True)
