@@ -18,6 +18,7 @@ _COHORT_BYTES = {"cpu": 2**23, "cuda": 2**30}  # of weights; on a CPU, what the 
 _SCORED_VALUES = {"cpu": 2**17, "cuda": 2**22}  # of input, at a time; likewise
 _GPU_JOBS_AT_ONCE = 1024
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_LARGEST_KEPT_BLOCK_BYTES = 2**25 - 2**16
 
 
 class Host:
@@ -59,6 +60,9 @@ def workers(threads: int, seed: int, host: HostSettings) -> Iterator[Crew]:
     before, thresholds = torch.get_num_threads(), gc.get_threshold()
     # A full collection walks all of torch's objects, and Python's default makes one every second.
     gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    # glibc keeps freed memory up to the largest block that it has freed, so that steps reuse their
+    # pages and do not fault them in anew.
+    torch.empty(_LARGEST_KEPT_BLOCK_BYTES, dtype=torch.uint8)
     torch.set_num_threads(1)
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
