@@ -1,8 +1,6 @@
 """The scenario's `stop`, `events` and `inference` blocks."""
 
-import csv
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,11 +8,11 @@ from pydantic import (
     BeforeValidator,
     Field,
     TypeAdapter,
-    ValidationError,
     ValidationInfo,
     model_validator,
 )
 
+from netsim.agents.timetable import read_cell, read_rows
 from netsim.errors import InputError
 from netsim.settings import Count, InputPath, NodeName, Settings, kinds
 from netsim.streams import generator
@@ -33,32 +31,6 @@ class Stop(Settings):
     """The budget of simulated time."""
     bits: Annotated[Bits, Field(gt=0)] | None = None
     """The budget of payload bits."""
-
-
-def _rows(path: Path, *columns: int) -> Iterator[tuple[int, list[str]]]:
-    """The numbered rows of a small comma-separated file, without its header and empty rows."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot read {path} as UTF-8 text: {error}") from None
-    rows = [
-        (number, row) for number, row in enumerate(csv.reader(lines), 1) if "".join(row).strip()
-    ]
-    for number, row in rows[bool(rows and rows[0][1][0].strip()[:1].isalpha()) :]:
-        if len(row) not in columns:
-            raise InputError(
-                f"{path}:{number}: found {len(row)} comma-separated values, expected {columns[0]}"
-            )
-        yield number, [cell.strip() for cell in row]
-
-
-def _read_row(kind: Any, value: Any, place: str) -> Any:
-    try:
-        return kind.validate_python(value)
-    except ValidationError as error:
-        raise InputError(
-            f"{place}: {error.errors()[0]['msg'].removeprefix('Value error, ')}"
-        ) from None
 
 
 class Event(Settings):
@@ -95,10 +67,10 @@ class Availability(Settings):
 
     def events(self) -> list[Event]:
         reader, events = TypeAdapter(Event), []
-        for number, (at, *ends, state) in _rows(self.file, 3, 4):
+        for place, (at, *ends, state) in read_rows(self.file, 3, 4):
             subject = {"link": ends} if all(ends[1:] or [""]) else {"node": ends[0]}
             event = {"at": at, "state": state.lower(), "phase": self.phase, **subject}
-            events.append(_read_row(reader, event, f"{self.file}:{number}"))
+            events.append(read_cell(reader, event, place))
         return events
 
 
@@ -137,13 +109,9 @@ class Logged(Settings):
 
     def times_s(self, count: int | None, seed: int) -> np.ndarray:
         reader = TypeAdapter(Seconds)
-        times_s = [
-            _read_row(reader, at, f"{self.file}:{line}") for line, (at,) in _rows(self.file, 1)
-        ]
-        if len(times_s) < (count or 1):
-            raise InputError(
-                f"{self.file} has {len(times_s)} times, fewer than the {count or 1} queries"
-            )
+        times_s = [read_cell(reader, at, place) for place, (at,) in read_rows(self.file, 1)]
+        if count and len(times_s) < count:
+            raise InputError(f"{self.file} has {len(times_s)} times, fewer than {count} queries")
         return np.sort(times_s)[:count]
 
 
