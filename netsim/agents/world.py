@@ -95,10 +95,10 @@ class World(ABC):
         jobs = [self._jobs.popleft() for _ in range(count)]
         if self._jobs:
             self._call_for_work()
+        jobs = [(job, done) for job, done in jobs if not done.cancelled()]
         outcomes = crew.perform([job for job, _ in jobs])
         for (_, done), (result, error) in zip(jobs, outcomes, strict=True):
-            if not done.cancelled():
-                done.set_exception(error) if error else done.set_result(result)
+            done.set_exception(error) if error else done.set_result(result)
 
 
 async def _live(agent: Agent, node: Node) -> None:

@@ -56,7 +56,7 @@ class Learner:
         return self.held.to("cpu", copy=True)
 
     def load(self, weights: Tensor) -> None:
-        self.hold(weights.detach().clone())
+        self.hold(weights.detach().to(torch.float32, copy=True))
 
     def hold(self, weights: Tensor) -> None:
         """As `load`, for weights that nobody will change. Training begins by copying them."""
