@@ -47,9 +47,7 @@ def _is_heading(row: Row) -> bool:
     if any(map(_TIME_COLUMN.fullmatch, rest)):
         raise InputError(f"{place}: the time must be the first column")
     if unit := re.search(r"[\W_](ms|[uµμ]s|ns|min|h)\)?\]?$", first):
-        raise InputError(
-            f"{place}: bare times are seconds; write {unit[1]} after each time, not in the header"
-        )
+        raise InputError(f"{place}: bare times are seconds; move {unit[1]} into each row")
     return True
 
 

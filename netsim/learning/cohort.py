@@ -52,10 +52,8 @@ class Cohort:
         """`inputs` hold the members' batches in turn, of which the first `sizes` samples count."""
         return self._pass.forward(inputs, sizes)
 
-    def step(
-        self, outputs: Sequence[Tensor], errors: Sequence[Tensor], inputs: Sequence[Tensor] = ()
-    ) -> Sequence[Tensor]:
-        at_inputs = self._pass.backward(outputs, errors, inputs, self.members[0].optimizer.lr)
+    def step(self, outputs: Sequence[Tensor], errors: Sequence[Tensor]) -> Sequence[Tensor]:
+        at_inputs = self._pass.backward(outputs, errors, self.members[0].optimizer.lr)
         if self._gradient is not None and self._gradient.shape[1]:
             self.correct(self._gradient)
             update([member.optimizer for member in self.members], *self._rows)

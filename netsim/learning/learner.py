@@ -83,18 +83,14 @@ class Learner:
             self._alone = self.cohort.of([self], self._in_turns and bool(dense_recipes(self.net)))
         if self.held.is_cpu:
             return self._alone.forward(inputs, sizes)
-        self._moved = {id(input): input.to(self.host.device) for input in inputs}
-        return on_cpu(self._alone.forward([self._moved[id(input)] for input in inputs], sizes))
+        return on_cpu(self._alone.forward([each.to(self.host.device) for each in inputs], sizes))
 
-    def step(
-        self, outputs: Sequence[Tensor], errors: Any = None, inputs: Sequence[Tensor] = ()
-    ) -> Sequence[Tensor]:
-        """Back-propagate `errors` from `outputs`, update the weights, and give the errors at
-        `inputs`. A loss needs no error."""
+    def step(self, outputs: Sequence[Tensor], errors: Any = None) -> Sequence[Tensor]:
+        """Back-propagate `errors` from `outputs`, update the weights, and give the errors at those
+        inputs of the latest `forward` that came from upstream. A loss needs no error."""
         assert self._alone is not None, "a step must follow a forward pass at the same weights"
         if self.held.is_cpu:
-            return self._alone.step(outputs, errors, inputs)
-        moved = [self._moved[id(input)] for input in inputs]
+            return self._alone.step(outputs, errors)
         if self._alone.dense:  # autograd would move them by itself
             errors = [error.to(self.host.device) for error in errors]
-        return on_cpu(tuple(self._alone.step(outputs, errors, moved)))
+        return on_cpu(tuple(self._alone.step(outputs, errors)))

@@ -27,6 +27,9 @@ class ModulePass:
         ]
 
     def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
+        own = len(inputs) - self._net.upstream
+        self._upstream = [input.detach().requires_grad_() for input in inputs[own:]]
+        inputs = [*inputs[:own], *self._upstream]
         output = self._net(self._tensors, inputs, self._generator, training=True)
         for counter, place in self._counters:
             place.copy_(counter)
@@ -36,10 +39,9 @@ class ModulePass:
         self,
         outputs: Sequence[Tensor],
         errors: Sequence[Tensor],
-        inputs: Sequence[Tensor],
         lr: float,
     ) -> Sequence[Tensor]:
-        wanted, count = [*self._parameters, *inputs], len(self._parameters)
+        wanted, count = [*self._parameters, *self._upstream], len(self._parameters)
         if not wanted:
             return ()
         gradients = torch.autograd.grad(outputs, wanted, errors, materialize_grads=True)
@@ -115,15 +117,13 @@ class DensePass:
             ]
             for recipe in dense_recipes(net) or ()
         ]
-        self._gives_tuple = net.gives_tuple
+        self._gives_tuple, self._upstream = net.gives_tuple, net.upstream
 
     def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
         self._inputs, rows = inputs, inputs[0].shape[0]
         shape = (len(sizes), rows // len(sizes), -1)
         latents = [
-            _through(
-                encoder, (input.detach() if input.requires_grad else input).reshape(shape), sizes
-            )
+            _through(encoder, input.reshape(shape), sizes)
             for encoder, input in zip(self._encoders, inputs, strict=True)
         ]
         self._shape, self._widths = shape, [latent.shape[2] for latent in latents]
@@ -135,10 +135,9 @@ class DensePass:
         self,
         outputs: Sequence[Tensor],
         errors: Sequence[Tensor],
-        inputs: Sequence[Tensor],
         lr: float,
     ) -> Sequence[Tensor]:
-        wanted = bool(inputs)
+        wanted = self._upstream > 0
         error = _back(
             self._decoder, errors[0].reshape(self._shape), lr, wanted or any(self._encoders)
         )
@@ -146,8 +145,8 @@ class DensePass:
             return ()
         pieces = error.split_with_sizes(self._widths, 2) if len(self._widths) > 1 else [error]
         back = [_back(*each, lr, wanted) for each in zip(self._encoders, pieces, strict=True)]
-        at = dict(zip(map(id, self._inputs), back, strict=True)) if wanted else {}
-        return [at[id(input)].reshape(input.shape) for input in inputs]
+        pairs = list(zip(back, self._inputs, strict=True))[len(back) - self._upstream :]
+        return [error.reshape(input.shape) for error, input in pairs]
 
 
 def _through(layers: Sequence[Layer], flow: Tensor, sizes: Sequence[int]) -> Tensor:

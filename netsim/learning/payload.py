@@ -22,14 +22,14 @@ def freeze(payload: Any) -> Encoded:
     """`payload` as it is now, and its size: 32 bits a number, and a byte for a truth value."""
     if isinstance(payload, Encoded):
         return payload
+    if hasattr(payload, "detach"):  # a tensor, told without importing torch
+        return Encoded(payload.detach().clone(), VALUE_BITS * payload.numel())
     if isinstance(payload, tuple | list):
         parts = tuple(map(freeze, payload))
         return Encoded(tuple(part.value for part in parts), sum(part.bits for part in parts), parts)
     if isinstance(payload, dict):
         values = freeze(list(payload.values()))
         return Encoded(dict(zip(payload, values.value, strict=True)), values.bits, values.parts)
-    if hasattr(payload, "detach"):  # a tensor, told without importing torch
-        return Encoded(payload.detach().clone(), VALUE_BITS * payload.numel())
     if isinstance(payload, np.ndarray):
         return Encoded(payload.copy(), VALUE_BITS * payload.size)
     if isinstance(payload, bool | np.bool_):

@@ -60,13 +60,12 @@ class _Inlet:
         node, sources = self._node, list(self._coders)
         got = await node.collect(sources, self._wait_s, after_first=not has_view)
         self.came = [source for source, message in got.items() if message.step == node.step]
-        latents = [
+        return [
             got[at].filled(0.0)
             if at in self.came
             else batch.new_zeros(len(batch), self._model.width(at)).float()
             for at in sources
         ]
-        return [latent.detach().requires_grad_() for latent in latents]
 
     def code(self, errors: Sequence[Tensor]) -> dict[str, learning.Encoded]:
         edges = zip(self._coders.items(), errors, strict=True)
@@ -97,12 +96,12 @@ class Inl(InlSettings):
             )
             return latent, rates, {to: coder(latent) for to, coder in up.items()}
 
-        def backward(latent: Tensor, rates: Any, errors: list[Tensor], incoming: Any) -> Any:
+        def backward(latent: Tensor, rates: Any, errors: list[Tensor]) -> Any:
             outputs, slopes = [latent], [sum(errors[1:], errors[0])]
             for rate in rates if role.rate_weight else ():
                 outputs.append(rate)
                 slopes.append(rate.new_full(rate.shape, role.rate_weight / len(rate)))
-            return inlet.code(learner.step(outputs, slopes, incoming))
+            return inlet.code(learner.step(outputs, slopes))
 
         if self.wait:
             node.offer(state)
@@ -123,7 +122,7 @@ class Inl(InlSettings):
                 if reply.step == node.step and reply.kind == "gradients"
             ]
             if errors:
-                work = partial(backward, latent, rates, errors, incoming)
+                work = partial(backward, latent, rates, errors)
                 back = await node.compute(samples * net.backward_flops, work, kind="backward")
             if (newest := max(reply.step for reply in replies.values())) > node.step:
                 node.step, back = newest, {}
@@ -140,7 +139,7 @@ class Inl(InlSettings):
             joint, *singles = outputs = learner.forward(*incoming)
             slopes = [problem.task.mean_slopes(joint, labels)]
             slopes += [problem.task.mean_slopes(single, labels, self.s) for single in singles]
-            return inlet.code(learner.step(outputs, slopes, incoming))
+            return inlet.code(learner.step(outputs, slopes))
 
         def scored() -> None:
             node.checkpoint(learning.StationState(learner.weights(), {}))

@@ -56,13 +56,13 @@ class Stage:
         node.send(self._peer, (sent, labels), "activations")
         return output, sent
 
-    async def learn(self, node: Node, relayed: Any, inputs: list[Tensor]) -> None:
-        """Wait for the error of what was `relayed`, step, and pass on the error at `inputs`."""
+    async def learn(self, node: Node, relayed: Any) -> None:
+        """Wait for the error of what was `relayed`, step, and pass on any error at its input."""
         output, sent = relayed
         error = (await node.next_message(self._peer, "gradients")).filled(0.0)
 
         def backward() -> list[learning.Encoded]:
-            errors = self.learner.step([output], [self.activations.gate(error, sent)], inputs)
+            errors = self.learner.step([output], [self.activations.gate(error, sent)])
             return [self.errors(each) for each in errors]
 
         flops = len(output) * self.learner.net.backward_flops
@@ -75,7 +75,7 @@ class Stage:
         def both_ways() -> learning.Encoded:
             output = self.learner.forward(activations)
             slopes = self._task.mean_slopes(output, labels)
-            return self.errors(self.learner.step([output], [slopes], [activations])[0])
+            return self.errors(self.learner.step([output], [slopes])[0])
 
         net = self.learner.net
         flops = len(labels) * (net.forward_flops + net.backward_flops)
@@ -85,7 +85,7 @@ class Stage:
 
 async def _activations(node: Node, peer: str) -> tuple[Tensor, Any]:
     message = await node.next_message(peer, "activations")
-    return message.filled(0.0)[0].detach().requires_grad_(), message.value[1]
+    return message.filled(0.0)[0], message.value[1]
 
 
 class Client:
@@ -125,7 +125,7 @@ class Client:
         if back:
             activations, _ = await _activations(node, self._hub)
             await back.finish(node, activations, labels, steps=0)
-        await front.learn(node, relayed, [])
+        await front.learn(node, relayed)
 
 
 def shared_middle(scheme: Split, model: learning.SplitModel) -> dict[str, Stage]:
@@ -142,6 +142,6 @@ async def serve(node: Node, middle: Stage, client: str, lr: float) -> None:
     middle.learner.optimizer.lr = lr
     activations, labels = await _activations(node, client)
     if labels is None:
-        await middle.learn(node, await middle.relay(node, [activations]), [activations])
+        await middle.learn(node, await middle.relay(node, [activations]))
     else:
         await middle.finish(node, activations, labels, steps=1)
