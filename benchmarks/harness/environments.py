@@ -68,7 +68,7 @@ def machine() -> str:
     info = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in info if line.startswith("model name")]
     return (
-        f"{len(os.sched_getaffinity(0))} cores of {models[0] if models else platform.machine()}, "
+        f"{models[0] if models else platform.machine()} x {len(os.sched_getaffinity(0))} cores, "
         f"{psutil.virtual_memory().total / 1e9:.0f} GB, Python {platform.python_version()}"
     )
 

@@ -42,8 +42,7 @@ def markdown(group: Group, outcomes: Mapping[str, Outcome]) -> str:
         verdicts and _table(["case", "figure", "measured", "target", ""], verdicts),
         _table(["case", "contender", group.unit, *headings], rows),
         missing and f"Not measured: {', '.join(missing)}.",
-        f"`python -m benchmarks {group.name}` on {'; '.join(sorted(machines))}; "
-        f"{', '.join(sorted(versions))}.",
+        f"`python -m benchmarks {group.name}` on {', '.join(sorted(machines) + sorted(versions))}.",
     ]
     return "\n\n".join(part for part in parts if part)
 

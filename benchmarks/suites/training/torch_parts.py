@@ -10,6 +10,7 @@ from torch.optim import Optimizer
 
 from benchmarks.suites.training import data
 from benchmarks.suites.training.workload import Workload
+from netsim.streams import derive
 
 Samples = tuple[Tensor, Tensor]
 
@@ -31,8 +32,9 @@ def load(workload: Workload) -> tuple[list[Samples], Samples]:
     return list(zip(x.split(sizes), y.split(sizes), strict=True)), (test_x, test_y)
 
 
-def encoder(workload: Workload, rows: int = SIDE) -> nn.Sequential:
+def encoder(workload: Workload, view: int = 0, rows: int = SIDE) -> nn.Sequential:
     """All layers but the output, for images of so many rows."""
+    torch.manual_seed(derive(0, "encoder", view))
     layers: list[nn.Module] = []
     features = rows * SIDE
     for inputs, outputs in pairwise([1, *workload.channels]):
@@ -48,15 +50,21 @@ def encoder(workload: Workload, rows: int = SIDE) -> nn.Sequential:
     return nn.Sequential(*layers)
 
 
+def decoder(workload: Workload, views: int = 1) -> nn.Linear:
+    if not workload.dropout:  # with which netsim's output layer is part of its encoder
+        torch.manual_seed(derive(0, "decoder", "hub"))
+    return nn.Linear(views * workload.widths[-1], CLASSES)
+
+
 class Strips(nn.Module):
     """INL's model in one piece: an encoder for each horizontal strip, and one decoder."""
 
     def __init__(self, workload: Workload) -> None:
         super().__init__()
         self.rows = SIDE // workload.nodes
-        encoders = (encoder(workload, self.rows) for _ in range(workload.nodes))
+        encoders = (encoder(workload, view, self.rows) for view in range(workload.nodes))
         self.encoders = nn.ModuleList(encoders)
-        self.decoder = nn.Linear(workload.nodes * workload.widths[-1], CLASSES)
+        self.decoder = decoder(workload, workload.nodes)
 
     def forward(self, images: Tensor) -> Tensor:
         pairs = zip(self.encoders, images.split(self.rows, 2), strict=True)
@@ -64,12 +72,11 @@ class Strips(nn.Module):
 
 
 def build(workload: Workload, channels_last: bool = True) -> nn.Module:
-    """The whole model, from the same weights at every call."""
-    torch.manual_seed(0)
+    """The whole model, with the initial weights that netsim gives it."""
     if workload.scheme == "inl":
         model = Strips(workload)
     else:
-        model = encoder(workload).append(nn.Linear(workload.widths[-1], CLASSES))
+        model = encoder(workload).append(decoder(workload))
     layout = torch.channels_last if channels_last else torch.contiguous_format
     return model.to(workload.device, memory_format=layout)
 

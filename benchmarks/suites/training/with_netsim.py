@@ -18,11 +18,12 @@ def run(**fields: Any) -> dict[str, float]:
     """Seconds a round: a long run less a run of one round, after a run that warms up."""
     workload = Workload(**fields)
     settings, timed = scenario(workload, Path.cwd()), LONGER * (workload.rounds - 1)
-    options = {"device": workload.device} if workload.device != "cpu" else {}
     seconds = {}
     for name, rounds in (("warm-up", 1), ("short", 1), ("long", 1 + timed)):
         start_s = time.perf_counter()
-        results = netsim.run(settings, name, set={"train.rounds": rounds}, quiet=True, **options)
+        results = netsim.run(
+            settings, name, set={"train.rounds": rounds}, device=workload.device, quiet=True
+        )
         seconds[name] = time.perf_counter() - start_s
         if (row := results.runs.iloc[0]).status != "ok":
             raise RuntimeError(f"the run's status is {row.status}: {row.error}")
