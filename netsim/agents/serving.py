@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import heapq
 import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -89,19 +91,24 @@ class Service:
         self._answers: dict[int, tuple[float, Tensor, int]] = {}
 
     def team(self) -> Team:
-        nodes = {step.node for route in self._routes for step in route.pipeline.steps}
-        return Team(dict.fromkeys(nodes, self._agent))
+        turns: dict[str, list[int]] = {}
+        for turn, route in enumerate(self._routes):
+            for name in dict.fromkeys(step.node for step in route.pipeline.steps):
+                turns.setdefault(name, []).extend([turn] * (name in route.readings))
+        return Team({name: partial(self._agent, own) for name, own in turns.items()})
 
     def _route(self, query: int) -> _Route:
         return self._routes[query % len(self._routes)]
 
-    async def _agent(self, node: Node) -> None:
+    async def _agent(self, turns: Sequence[int], node: Node) -> None:
+        """`turns` are the routes in which the node takes a reading."""
         node.begin(1)
         node.spawn(self._listen(node))
-        for query, time_s in enumerate(self._times_s.tolist()):
-            if steps := self._route(query).readings.get(node.name):
-                await node.sleep_until(time_s)
-                for step in steps if node.live.is_up(node.name) else ():
+        queries = (range(turn, len(self._times_s), len(self._routes)) for turn in turns)
+        for query in heapq.merge(*queries):
+            await node.sleep_until(self._times_s.item(query))
+            if node.live.is_up(node.name):
+                for step in self._route(query).readings[node.name]:
                     self._pass_on(node, query, step, None, frozenset([step.view]))
 
     async def _listen(self, node: Node) -> None:
@@ -179,22 +186,15 @@ class Service:
 
 def summarize(queries: dict[str, Any], costs: dict[str, Any]) -> dict[str, float]:
     """The inference phase's columns of `runs`. A lost query is late, and infinitely slow."""
-    on_time, latency_s = (
-        queries["status"] == "on_time",
-        np.nan_to_num(queries["latency_s"], nan=np.inf),
-    )
+    on_time = queries["status"] == "on_time"
+    latency_s = np.nan_to_num(queries["latency_s"], nan=np.inf)
     summary = {
         "on_time": on_time.mean(),
-        **(
-            {"correct_on_time": (on_time & queries["correct"]).mean()}
-            if "correct" in queries
-            else {}
-        ),
-        **{
-            f"latency_p{percent}_s": np.percentile(latency_s, percent, method="inverted_cdf")
-            for percent in (50, 95, 99)
-        },
         "bits_per_query": costs["payload_bits"] / len(on_time),
         "energy_per_query_j": costs["energy_j"] / len(on_time),
     }
+    if "correct" in queries:
+        summary["correct_on_time"] = (on_time & queries["correct"]).mean()
+    for rank in (50, 95, 99):
+        summary[f"latency_p{rank}_s"] = np.percentile(latency_s, rank, method="inverted_cdf")
     return {name: float(value) for name, value in summary.items()}

@@ -24,6 +24,11 @@ _INTRODUCTION = f"""\
 Units are SI and stand in the column name. Node names are text. Every table starts with `run`, the
 hash that joins it to `runs`. There each swept key is a further column under its own name, holding
 an SI number or a case's name. A value that does not apply is null.
+
+Each Parquet file states its format as `netsim_format` in its metadata, beside the meaning of each
+column. A format only ever gains tables and columns, which are empty or null in a trace that was
+written before them. `runs/all.parquet` also carries a copy of `netsim.json` and the CRC-32 of every
+run's files, which is what `netsim.load` goes by.
 """
 _TYPES = {pa.string(): "text", pa.int64(): "integer", pa.float64(): "real", pa.bool_(): "boolean"}
 

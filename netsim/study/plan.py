@@ -14,7 +14,16 @@ from netsim.study.store import Store
 from netsim.study.tuning import Tuning, Tunings
 from netsim.trace.tables import TABLES
 
-_RESERVED = {*TABLES["runs"].names, *TABLES["tuning"].names} - {"seed"}
+# Swept keys are columns beside these, in the tables and in the frames that the analysis makes.
+_RESERVED = {
+    *TABLES["runs"].names,
+    *TABLES["tuning"].names,
+    *("runs", "reached", "diverged", "failed", "answered", "bottleneck", "bottleneck_share"),
+    *("verdict", "winner", "best", "value", "runner_up", "margin", "margin_low", "margin_high"),
+    *("tied", "missed", "stopped", "before", "after", "low", "high", "at", "progress"),
+    *("point", "least", "too_little", "met", "placements", "coverage", "shares"),
+    *("ci", "column", "gap", "half", "have", "index", "line", "rank", "row", "whole", "x", "y"),
+} - {"seed"}
 
 
 @dataclass(eq=False)
@@ -177,7 +186,7 @@ def labels(experiment: Experiment) -> dict[str, Any]:
 def _columns(experiment: Experiment, own: Iterable[Choice]) -> dict[str, Choice]:
     for choice in experiment.point:
         if choice.axis in _RESERVED or (choice.axis == "seed" and choice.named):
-            message = "is a column of the runs table, so it cannot name a set of cases"
+            message = "is a column of the runs table or its summaries; name these cases otherwise"
             sweep = experiment.source.tree.value["sweep"]
             raise (sweep.get(choice.axis) or sweep).error(message, ("sweep", choice.axis))
     shared = {choice.axis: choice for choice in experiment.choices}

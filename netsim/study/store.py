@@ -168,7 +168,7 @@ def _read_entry(folder: str, name: str) -> dict[str, Any] | None:
                 and file_checksum(Path(folder, file)) != written["crc32"]
             ):
                 return None
-    except (*_NOT_A_FILE, ValueError, KeyError, TypeError):
+    except (*_NOT_A_FILE, ValueError, KeyError, TypeError, RecursionError):
         return None
     return entry
 

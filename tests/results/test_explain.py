@@ -79,3 +79,21 @@ def test_the_perfetto_timeline_has_every_stretch_and_message(tmp_path):
     assert [(e["ph"], e["ts"]) for e in of("node 2", "be")] == [("b", 3e6), ("e", 9e6)]
     assert len(of("node 1", "n")) == 1
     assert sum(e["dur"] for e in of("fl, seed 0", "X")) == 10e6
+
+
+def test_queries_worked_by_hand(tmp_path):
+    """One goes straight through, one waits for the hub to finish it, one for a timer."""
+    times_s = [(0.0, 5.0), (3.0, 5.0), (10.1, 4.2), (20.0, None)]
+    run = federated_round() | {
+        "on_time": 0.75,
+        "queries": [{"issued_s": issued, "latency_s": latency} for issued, latency in times_s],
+        "inference_messages": [message("1", "hub", *at) for at in ((0, 2), (3, 4), (10.1, 11))],
+        "inference_compute": [stretch("hub", *at) for at in ((2, 5), (5, 8), (11.3, 14.3))],
+    }
+    explanation = explain(write(tmp_path, [run]), phase="inference")
+    assert spent(explanation) == pytest.approx(
+        {"transmission_s": 2 / 3, "compute_s": (3 + (2 + 3) + 3) / 3, "idle_s": 1.2 / 3}
+    )
+    assert "75.0% of the queries answered, in 4.73 s on average" in printed(explanation)
+    with pytest.raises(InputError, match="no inference phase"):
+        explain(write(tmp_path / "without", [federated_round()]), phase="inference")

@@ -98,3 +98,18 @@ def test_a_deadline_takes_the_blame_from_the_straggler_that_it_cuts_off(tmp_path
     assert parts["bottleneck"].tolist()[:2] == ["node 3", "timer at hub"]
     assert parts["idle_s"].tolist() == pytest.approx([0, 2 * 0.1, 0], abs=1e-3)
     assert parts[list(PARTS)].sum(axis=1).tolist() == pytest.approx(parts["time_s"], rel=1e-9)
+
+
+def test_the_parts_add_up_to_the_mean_latency_and_a_dead_view_shows_as_the_wait(tmp_path):
+    inference = {"queries": 40, "arrivals": {"kind": "poisson", "rate": "300 Hz"}, "wait": "9 ms"}
+    dead = {"phase": "inference", "at": "0 s", "node": 1, "state": "down"}
+    cases = {"health": {"up": {"events": []}, "down": {"events": [dead]}}}
+    network = {"topology": STAR, "link": {"capacity": "1 Mbps", "latency": "1 ms"}}
+    results = run(
+        tmp_path, schemes=["inl", "sl"], network=network, inference=inference, sweep=cases
+    )
+    parts = explain(results, phase="inference").parts.set_index(["health", "scheme"])
+    assert parts[list(PARTS)].sum(axis=1).tolist() == pytest.approx(parts["time_s"], rel=1e-9)
+    assert parts.loc["up", "idle_s"].tolist() == [0, 0]
+    assert parts.loc[("down", "inl"), "idle_s"] == pytest.approx(0.009)
+    assert parts.loc[("down", "sl"), "answered"] == 0.75

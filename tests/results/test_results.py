@@ -92,6 +92,7 @@ def test_folders_that_hold_no_results_are_refused(results, tmp_path):
 def test_an_unfinished_sweep_says_so_first(tmp_path):
     results = write(tmp_path, [learning("a", 1), learning("b", 2)], planned=3)
     assert "unfinished (2 of 3 runs)" in results.answer()[0]
+    assert "unfinished" in results.to_latex()
 
 
 def test_names_stay_text_in_csv_latex_and_a_notebook(tmp_path):
@@ -99,6 +100,8 @@ def test_names_stay_text_in_csv_latex_and_a_notebook(tmp_path):
     results = write(tmp_path, [learning(name, 2.5e-6) for name in names], name="<i>")
     rows = list(csv.DictReader(io.StringIO(results.to_csv())))
     assert [row["scheme"] for row in rows] == ["'=1+1", *names[1:]]
+    swept = write(tmp_path / "key", [learning("fl", 1, **{"@key": "a"})], {"@key": None})
+    assert swept.to_csv().startswith("'@key,")
     assert float(rows[0]["time_to_target_s"]) == 5e-6
     assert r"{[}a{]}\_b \& \textbackslash{}input\{x\} 5\% & 90.0\% & 5 $\mu$s" in results.to_latex()
     page = results._repr_html_()
@@ -116,3 +119,9 @@ def test_loading_imports_no_plotting_library():
 def test_the_answer_owns_up_to_failed_runs(tmp_path):
     results = write(tmp_path, [learning("a", 1), {"scheme": "b", "seed": 0, "status": "failed"}])
     assert results.answer()[-1] == "1 of 2 runs failed, so a rival may be missing."
+
+
+def test_cases_that_are_named_like_a_column_do_not_replace_it(tmp_path):
+    run = learning("fl", 1, medium="slow") | {"links": [{"src": "1", "medium": "wired"}]}
+    links = write(tmp_path, [run], {"medium": None}).links
+    assert links[["sweep.medium", "medium"]].to_numpy().tolist() == [["slow", "wired"]]

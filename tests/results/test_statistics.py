@@ -7,7 +7,7 @@ from scipy import stats
 
 from netsim.errors import InputError
 from netsim.results.intervals import mean_interval
-from tests.results.traces import crossing_study, learning, seeded, write
+from tests.results.traces import MISS, crossing_study, learning, seeded, write
 
 
 def verdict(folder, **schemes):
@@ -136,3 +136,17 @@ def test_a_scheme_that_a_key_is_not_swept_for_meets_every_value_of_it(tmp_path):
     assert results.winners()[[key, "winner"]].to_numpy().tolist() == [[2, "sl"], [8, "fl"]]
     assert len(results.summary()) == 3
     assert sorted(results.where(bits=8).runs["scheme"]) == ["fl", "fl", "sl", "sl"]
+
+
+def test_a_scheme_that_ran_out_of_rounds_early_has_not_been_shown_to_lose(tmp_path):
+    def short(scheme, round_s, **more):
+        return learning(scheme, round_s, scores=MISS, **more)
+
+    runs = [learning("slow", 5), short("quick", 1), short("slower", 6)]
+    results = write(tmp_path, [*runs, short("broken", 1, status="diverged")])
+    assert results.winners()["stopped"].tolist() == [("quick",)]
+    assert results.answer() == [
+        "Only slow reaches 80% accuracy (10 s).",
+        "quick ended short of 80% accuracy sooner than the best reached it; more rounds could "
+        "change the answer.",
+    ]

@@ -1,6 +1,8 @@
 import pytest
 
 from netsim.errors import InputError
+from netsim.results import load
+from netsim.results.tables import footnote
 from netsim.study.study import Study
 from tests.study.studies import LEARNING, assert_same_tables, read, run, write
 
@@ -17,6 +19,7 @@ def test_the_only_rate_that_learns_wins_and_runs_as_if_it_were_written(tmp_path,
     written = run(write(tmp_path, LEARNING + target), tmp_path / "plain", set={"train.lr": 3e-2})
     assert list(tuned["run"]) == list(written.runs["run"])
     assert set(read(out, "metrics")["run"]) == set(tuned["run"])
+    assert "a wider one may do better: train.lr 0.03 for inl, fl." in footnote(load(out))
 
 
 def test_candidates_are_scored_on_the_validation_split(tmp_path):
@@ -61,6 +64,8 @@ def test_every_tuned_scheme_gets_the_same_budget(tmp_path):
         Study(file, tmp_path / "out")
     lines = Study(file, tmp_path / "out", ["tune.budget=3"]).summary()
     assert any(line.endswith("tried: inl 3, fl 3, fixed 0, local 0") for line in lines)
+    results = run(file, tmp_path / "out", set=["tune.budget=1"])
+    assert "Not tuned alike; candidates tried: inl 1, fl 1, fixed 0, local 0." in footnote(results)
 
 
 @pytest.mark.parametrize(

@@ -91,7 +91,8 @@ def label_axis(axis: Axis, quantity: Quantity, ticks: int = 5) -> None:
     """Name an axis and give it about `ticks` round ticks. Call it once the limits are set."""
     low, high = axis.get_view_interval()
     if axis.get_scale() == "log":
-        steps = (1,) if high > 30 * low else (1, 2, 5)
+        # At least three labels, whichever part of a decade the axis begins in.
+        steps = (1,) if high > 1000 * low else (1, 3) if high > 35 * low else (1, 2, 5)
         axis.set_major_locator(LogLocator(subs=steps, numticks=ticks + 2))
         axis.set_minor_formatter(NullFormatter())
     else:
