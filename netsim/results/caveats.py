@@ -19,7 +19,10 @@ def unfinished(results: "Results") -> list[str]:
 def of_runs(results: "Results") -> list[str]:
     """What the runs' totals do not show."""
     sentences, total = [], len(results.runs)
-    for remark, runs in results.runs.groupby("note", sort=False):
+    remarks = dict(iter(results.runs.groupby("note", sort=False)))
+    if len(untrained := results.runs[results.runs["time_to_target_s"] == 0]):
+        remarks["the untrained model already meets the target"] = untrained
+    for remark, runs in remarks.items():
         share = f" ({len(runs)} of {total} runs)" * (total > 1)
         sentences.append(f"{', '.join(runs['scheme'].unique())}{share}: {remark}.")
     return sentences

@@ -85,3 +85,9 @@ def test_an_inference_phase_gets_a_table_in_which_lost_queries_are_infinitely_la
     assert "inl answers the most queries correctly and on time (90.0%), ahead of raw by 45" in text
     row = results.winners("latency_p99_s").iloc[0]
     assert (row.winner, row.margin) == ("inl", float("inf"))
+
+
+def test_a_target_that_needs_no_training_is_pointed_out(tmp_path):
+    runs = [learning("lucky", 1, target=0.1), learning("other", 1, scores=(0, 0.9), target=0.1)]
+    text = printed(comparison(write(tmp_path, runs)), width=200)
+    assert "lucky (1 of 2 runs): the untrained model already meets the target." in text

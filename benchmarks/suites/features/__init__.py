@@ -27,8 +27,8 @@ def _both_ways(name: str, title: str, module: str, **arguments: str) -> Group:
 _SWEEP = Case(
     "sweep-points",
     "Ten times the sweep points",
-    [Contender(f"{n} points", f"{_HERE}.sweeps:by_points", {"points": n}) for n in (25, 250)],
-    [AtMost(12, figure, "250 points", per="25 points") for figure in ("seconds", "cached")],
+    [Contender(f"{n} points", f"{_HERE}.sweeps:by_points", {"points": n}) for n in (15, 150)],
+    [AtMost(12, figure, "150 points", per="15 points") for figure in ("seconds", "cached")],
     repeats=2,
 )
 

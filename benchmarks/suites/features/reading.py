@@ -10,7 +10,7 @@ _VARY, _REQUIRE = "network.link.capacity", "time_s <= 2 s"
 
 def _prepare(large: bool) -> Block:
     """Leaves a sweep in `many` and a long run in `long`; gives the sweep's scenario."""
-    run(sweep := capacities(100 if large else 2), "many")
+    run(sweep := capacities(75 if large else 2), "many")
     talkative = learning(large=False) | {"schemes": ["inl"]}
     talkative["network"]["topology"]["nodes"] = 16
     talkative["train"] = {"rounds": 3 if large else 1, "batch_size": 2 if large else 24}

@@ -15,5 +15,5 @@ def capacities(points: int) -> Block:
 
 def by_points(points: int) -> dict[str, float]:
     """`cached` is the same call again, which finds every run done."""
-    run(capacities(2), "out")
+    run(capacities(2), "out", **{"network.link.latency": "1 s"})
     return {name: seconds(run, capacities(points), "out") for name in ("seconds", "cached")}
