@@ -4,6 +4,7 @@ data:
   views: {kind: noisy, std: [0.4, 0.6, 0.8]}
 model: {kind: mlp, hidden: [64], latent: 16, decoder_hidden: [32]}
 train: {optimizer: adam, lr: 3e-3, batch_size: 32, rounds: 20}
+scoring: {every_steps: 8}    # INL can reach the target inside a round
 target: {metric: accuracy, value: 0.85}
 devices: {speed: 10 GFLOP/s}
 network:

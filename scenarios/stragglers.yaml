@@ -18,7 +18,7 @@ network:
 schemes:
   - fl
   - {kind: fl, name: deadline, deadline: 150 ms}
-  - {kind: fl, name: first 15, clients_per_round: 15, over_select: 1.33}
+  - {kind: fl, name: first 15, clients_per_round: 15, over_select: 1.33}    # asks all 20
   - fedbuff
 tune:
   train.lr: [0.1, 0.3, 1]

@@ -1,5 +1,6 @@
 # Seven access points in an indoor NR cell must name a phone's room within a deadline.
-# Put wifi_localization.txt (UCI repository: Wireless Indoor Localization) beside this file.
+# Copy this file with `netsim init wifi-localization`, and put wifi_localization.txt beside it
+# (UCI repository: Wireless Indoor Localization).
 data:
   source: wifi_localization.txt
   columns: [ap1, ap2, ap3, ap4, ap5, ap6, ap7, room]

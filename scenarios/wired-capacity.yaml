@@ -2,7 +2,7 @@
 extends: quickstart.yaml
 network:
   topology: {kind: star, nodes: 5, radius: null}
-  radio: null
+  radio: null    # null drops what the quickstart sets
   link: {latency: 5 ms}
 sweep:
   network.link.capacity: [100 kbps, 1 Mbps, 10 Mbps, 100 Mbps, 1 Gbps]

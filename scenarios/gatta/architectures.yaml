@@ -1,4 +1,5 @@
 # The GATTA paper's other models at its size: ResNet-18 on CIFAR-10, and an MLP on FEMNIST.
+# This is a job for a cluster. On one computer, start with gatta/architectures-small.
 train: {batch_size: 128, rounds: 400}
 scoring: {every_rounds: 20}
 target: {metric: local_accuracy, value: 0.8}

@@ -1,4 +1,5 @@
 # The GATTA paper's bits to a target at its size, with the time that they take over the air.
+# This is a job for a cluster. On one computer, start with gatta/bits-to-target-small.
 extends: label-skew.yaml
 network:
   link: null

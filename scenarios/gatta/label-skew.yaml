@@ -1,4 +1,5 @@
 # The GATTA paper's label skew at its size: 100 agents hold 3, 4 or 5 classes of CIFAR-10 each.
+# This is a job for a cluster. On one computer, start with gatta/label-skew-small.
 data:
   source: cifar10
   partition: {kind: labels, per_node: 3}

@@ -1,4 +1,5 @@
 # The GATTA paper's topology table at its size: random graphs and a ring, on FEMNIST, five seeds.
+# This is a job for a cluster. On one computer, start with gatta/topology-small.
 extends: writer-skew.yaml
 schemes:
   - {kind: gatta, mu: 0.7}

@@ -1,4 +1,5 @@
 # The GATTA paper's feature skew at its size: 100 agents hold 2, 4 or 6 writers of FEMNIST each.
+# This is a job for a cluster. On one computer, start with gatta/feature-skew-small.
 data:
   source: femnist
   partition: {kind: column, per_node: 2}

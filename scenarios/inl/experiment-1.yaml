@@ -1,4 +1,5 @@
 # The INL paper's experiment 1 at its size: five noisy views of CIFAR-10, split by samples.
+# This is a job for a cluster. On one computer, start with inl/experiment-1-small.
 # The paper gives no layer sizes, optimizer or link rates; these are netsim's choices.
 data:
   source: cifar10
