@@ -41,7 +41,7 @@ _GROWTH = [
 _TRACE = Case(
     "long-trace",
     "10 million messages in one run, written and loaded",
-    [Contender("netsim", f"{__name__}.jobs:long_trace", {"nodes": 201, "rounds": 250})],
+    [Contender("netsim", f"{__name__}.jobs:long_trace", {"nodes": 101, "rounds": 1000})],
     [AtMost(MEMORY_GB, "peak_gb")],
     repeats=1,
 )
