@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from netsim.results.results import Results
 
 _LONGEST_PLACE = 120
+_UNSEEN = (
+    "may have beaten that between two scorings. Set scoring.every_steps, and keep "
+    "scoring.every_rounds at 1."
+)
 _ON_LESS = {
     "time_to_target_s": "sooner",
     "bits_to_target": "on fewer bits",
@@ -86,6 +90,13 @@ def _sentences(results: "Results", by: str) -> list[str]:
         sentences.append(
             f"It is too close to call {places(tie)}; on average {ahead} {_best_at(by, target)}."
         )
+    if (coarse := verdicts["verdict"] == "coarse").any():
+        rivals = _listed(list(verdicts["tied"][coarse].explode().unique()), "or")
+        ahead = _listed(list(verdicts["best"][coarse].value_counts().index), "or")
+        sentences.append(
+            f"The scorings are too far apart to tell {places(coarse)}: as scored, {ahead} "
+            f"{_best_at(by, target)}, but {rivals} {_UNSEEN}"
+        )
     if (none := verdicts["verdict"] == "none").any():
         sentences.append(f"No scheme {_finishes(by, target)} in every seed {places(none)}.")
     if (verdicts["verdict"] == "lead").any():
@@ -110,6 +121,11 @@ def at_point(row: Mapping[str, Any], by: str, target: str) -> str:
     if row["verdict"] == "none":
         return f"No scheme {_finishes(by, target)} in every seed."
     value = QUANTITIES[by].text(row["value"])
+    if row["verdict"] == "coarse":
+        return (
+            f"The scorings are too far apart to tell: as scored, {row['best']} "
+            f"{_best_at(by, target)} ({value}), but {_listed(row['tied'], 'or')} {_UNSEEN}"
+        )
     if row["verdict"] == "tie":
         return (
             f"Too close to call: {row['best']} {_best_at(by, target)} on average ({value}), but "

@@ -22,7 +22,7 @@ from netsim.results.summary import criterion
 if TYPE_CHECKING:
     from netsim.results.results import Results
 
-VERDICTS = {"tie": "too close to call", "none": "no winner"}
+VERDICTS = {"tie": "too close to call", "coarse": "scorings too far apart", "none": "no winner"}
 """What a map calls the points that no scheme wins."""
 
 
@@ -93,11 +93,9 @@ def winner_maps(
 
 def _cell(point: int, row: dict[str, Any], by: str) -> Cell:
     winner, lines = None, []
-    if row["verdict"] == "tie":
-        lines = [
-            row["best"],
-            f"≈ {row['tied'][0]}" + f" +{len(row['tied']) - 1}" * bool(row["tied"][1:]),
-        ]
+    if sign := {"tie": "≈", "coarse": "or"}.get(row["verdict"]):
+        first, *more = row["tied"]
+        lines = [row["best"], f"{sign} {first}" + f" +{len(more)}" * bool(more)]
     elif row["verdict"] != "none":
         winner = row["winner"]
         floor = "≥" * (row["runner_up"] in row["missed"])

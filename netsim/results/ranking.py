@@ -38,6 +38,9 @@ def winners(results: "Results", by: str | None = None) -> pd.DataFrame:
     as all must, no correction for their number is needed. A rival that missed the target in some
     seeds is charged only what it had spent by then. One that missed in all is not a rival;
     it is listed as `stopped` if it ended having spent less than `best` needed.
+
+    A rival that was scored coarsely may have met the target at any point since its previous
+    scoring. If that leaves it room to have beaten `best`, there is no winner and no margin.
     """
     by, keys = criterion(results, by), list(results.keys)
     runs = outcomes(results, by)
@@ -146,6 +149,13 @@ def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str,
         if by in TO_TARGET and not row["have"] and row["whole"] and row["best"] < leader["value"]
     )
     found |= {"value": leader["value"], "tied": tied, "missed": missed, "stopped": stopped}
+    unseen = tuple(
+        row["scheme"]
+        for row in rivals
+        if by in TO_TARGET and row["earliest"] < min(row["best"], leader["value"])
+    )
+    if unseen:
+        return found | {"verdict": "coarse", "winner": None, "tied": unseen}
     if not (compared := [row for row in rivals if pd.notna(row["gap"])]):
         return found
     second = min(compared, key=lambda row: row["gap"])

@@ -97,6 +97,14 @@ class Results:
                 return name
         return None
 
+    @cached_property
+    def last_short(self) -> pd.DataFrame:
+        """By run, what each `coarse` one had spent at the scoring before it was first on target."""
+        runs = self.runs[self.runs["coarse"].eq(True) & (self.runs["time_to_target_s"] > 0)]
+        metrics = self.read("metrics", runs["run"], ["run", *COST_OF.values()]).to_pandas()
+        reached_s = metrics["run"].map(runs.set_index("run")["time_to_target_s"])
+        return metrics[metrics["time_s"] < reached_s.astype(float)].groupby("run").max()
+
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in TABLES:
             raise AttributeError(f"Results has no attribute or table {name!r}")

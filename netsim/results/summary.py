@@ -75,7 +75,8 @@ def outcomes(results: "Results", name: str) -> pd.DataFrame:
     """Each entry's `value` of a quantity, and the `best` that it could have been.
 
     The two differ for a cost of a run that missed the target or broke off: it has no value, but
-    would have paid at least what it had paid by its end.
+    would have paid at least what it had paid by its end. `earliest` is less again for a run that
+    may have met the target at any point since its previous scoring.
     """
     runs = entries(results)
     value = _whole(runs)[name].astype(float)
@@ -83,14 +84,17 @@ def outcomes(results: "Results", name: str) -> pd.DataFrame:
         value if name in BY_DIFFERENCE else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
     )
     labels = runs[[*results.keys, *results.seeds, "scheme"]]
-    return labels.assign(value=value, best=best, whole=runs["status"] == "ok")
+    earliest = best
+    if name in TO_TARGET:
+        earliest = runs["run"].map(results.last_short[COST_OF[name]]).astype(float).fillna(best)
+    return labels.assign(value=value, best=best, earliest=earliest, whole=runs["status"] == "ok")
 
 
 def standings(results: "Results", outcomes: pd.DataFrame) -> pd.DataFrame:
-    """Per sweep point and scheme: mean `value` with its `ci`, mean `best`, `have` of `runs`, and
-    whether all of those are `whole`."""
+    """Per sweep point and scheme: mean `value` with its `ci`, mean `best` and `earliest`, `have`
+    of `runs`, and whether all of those are `whole`."""
     by = [*results.keys, "scheme"]
-    mean, half = mean_interval(outcomes, by, results.seeds, ["value", "best"])
+    mean, half = mean_interval(outcomes, by, results.seeds, ["value", "best", "earliest"])
     groups = outcomes.groupby(by, dropna=False, sort=False)
     more = {"ci": half["value"], "have": groups["value"].count(), "runs": groups.size()}
     more["whole"] = groups["whole"].all()

@@ -21,7 +21,7 @@ _RESERVED = {
     *("runs", "reached", "diverged", "failed", "answered", "bottleneck", "bottleneck_share"),
     *("verdict", "winner", "best", "value", "runner_up", "margin", "margin_low", "margin_high"),
     *("tied", "missed", "stopped", "before", "after", "low", "high", "at", "progress"),
-    *("point", "least", "too_little", "met", "placements", "coverage", "shares"),
+    *("point", "least", "too_little", "met", "placements", "coverage", "shares", "earliest"),
     *("ci", "column", "gap", "half", "have", "index", "line", "rank", "row", "whole", "x", "y"),
 } - {"seed"}
 

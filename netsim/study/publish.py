@@ -18,6 +18,8 @@ from netsim.study.visible import mirror
 from netsim.trace.folder import ABOUT, RUN_FILES, WHOLE, read_about, sealed, visible_name
 from netsim.trace.tables import FORMAT_VERSION, TABLES
 
+_SCORED_INSIDE_ROUNDS = ("inl", "sl", "local", "raw")
+
 Sources = dict[str, dict[str, str]]
 """For each visible folder, its files' names and the paths of what they show."""
 
@@ -72,11 +74,18 @@ def _gather(
                     f"{store.root}/{shelf}/{source}/{file}"
                 )
                 checksums[folder] = held[file]["crc32"]
-        own = {"run": name, "seed": run.trial.scenario.seed, "labels": values}
+        own = {"run": name, "seed": run.trial.scenario.seed, "coarse": _is_coarse(run)}
+        own |= {"labels": values}
         rows.append(
             outcome | own | {"tuning": row.tuning and row.tuning.id, "checksums": checksums}
         )
     return rows, sources
+
+
+def _is_coarse(run: Run) -> bool:
+    """Whoever sets `every_steps` has chosen how fine is fine enough."""
+    scoring, kind = run.trial.scenario.scoring, run.trial.scheme.kind
+    return not scoring.every_steps and (scoring.every_rounds > 1 or kind in _SCORED_INSIDE_ROUNDS)
 
 
 def _copy_run(run: Run, name: str, store: Store) -> None:

@@ -49,6 +49,11 @@ TABLES = {
         ("time_to_target_s", _REAL, "time_s of the first scoring on target; null if none is"),
         ("bits_to_target", _INT, "payload_bits of that scoring"),
         ("energy_to_target_j", _REAL, "energy_j of that scoring"),
+        (
+            "coarse",
+            _BOOL,
+            "whether it could have been scored more often, and met the target sooner",
+        ),
         ("missed_updates", _REAL, "share of the rows of `updates` that the hub went on without"),
         ("on_time", _REAL, "share of the queries answered within the deadline"),
         ("correct_on_time", _REAL, "share of the queries answered correctly within it"),

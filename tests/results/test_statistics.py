@@ -150,3 +150,24 @@ def test_a_scheme_that_ran_out_of_rounds_early_has_not_been_shown_to_lose(tmp_pa
         "quick ended short of 80% accuracy sooner than the best reached it; more rounds could "
         "change the answer.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("round_s", "scores", "coarse", "verdict"),
+    [
+        (10, (0.1, 0.9, 0.9), True, "coarse"),  # somewhere from 0 s to 10 s
+        (3, (0.1, 0.6, 0.9), True, "coarse"),  # from 3 s to 6 s
+        (5, (0.1, 0.6, 0.9), True, "lead"),  # from 5 s to 10 s
+        (10, (0.1, 0.9, 0.9), False, "lead"),
+    ],
+)
+def test_no_winner_is_named_that_finer_scorings_could_overturn(
+    tmp_path, round_s, scores, coarse, verdict
+):
+    runs = [learning("fl", 2), learning("inl", round_s, scores=scores, coarse=coarse)]
+    results = write(tmp_path, runs)
+    row = results.winners().iloc[0]
+    assert (row["verdict"], row["best"], row["value"]) == (verdict, "fl", 4)
+    assert pd.isna(row["winner"]) == pd.isna(row["margin"]) == (verdict == "coarse")
+    assert ("Set scoring.every_steps" in results.answer()[0]) == (verdict == "coarse")
+    assert results.winners("time_s")["verdict"].item() == "lead"

@@ -15,6 +15,7 @@ from netsim.results.results import Results
 
 _UNDECIDED: dict[str, dict[str, Any]] = {
     "tie": {"facecolor": "#E6E6E6"},
+    "coarse": {"facecolor": "#FFF3C4"},
     "none": {"facecolor": "#FFFFFF", "hatch": "////", "hatchcolor": "0.75"},
 }
 _CROSSOVER: dict[str, Any] = {
