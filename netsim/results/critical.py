@@ -6,7 +6,7 @@ time to whatever ended at the instant at which the later step began.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ PARTS = {
 _MESSAGE_PARTS = list(PARTS)[1:-1]
 _LABELS = ["start_s", "end_s", "place", "kind", "round", "src", "dst"]
 
-Run = Mapping[str, Any] | pd.Series
+Run: TypeAlias = Mapping[str, Any] | pd.Series
 
 
 def critical_path(results: "Results", run: Run) -> pd.DataFrame:

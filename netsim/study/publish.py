@@ -97,9 +97,9 @@ def _copy_run(run: Run, name: str, store: Store) -> None:
             with pq.ParquetWriter(folder / file.name, schema) as copy:
                 for batch in source.iter_batches():
                     copy.write(batch.set_column(0, schema.field(0), pa.repeat(name, len(batch))))
-    for file in (RUN_FILES["weights"], RUN_FILES["settings"]):
-        if (original / file).exists():
-            link(original / file, folder / file)
+    for same in (RUN_FILES["weights"], RUN_FILES["settings"]):
+        if (original / same).exists():
+            link(original / same, folder / same)
     store.commit(folder, "runs", name, {})
 
 
