@@ -111,7 +111,10 @@ def replay(
     until_s: float = math.inf,
 ) -> None:
     """Play what counts towards the scorings up to `final`, until `until_s` at the latest."""
-    program = np.asarray(np.memmap(folder / PROGRAM, OPERATION, mode="r"))
+    program = np.empty(0, OPERATION)
+    # A model that has diverged before its first round leaves an empty file, which cannot be mapped.
+    if (folder / PROGRAM).stat().st_size:
+        program = np.asarray(np.memmap(folder / PROGRAM, OPERATION, mode="r"))
     place = wire.index
     players = _Players(
         index_of=np.array([place[name] for name in recording.nodes]),

@@ -1,7 +1,8 @@
 """What a training holds in memory, estimated before it starts.
 
 There are two figures. The least counts only arrays that must all exist at once, so a run that it
-refuses cannot fit. The likely peak adds working copies, and decides how many workers run at once.
+refuses cannot fit. The likely peak adds working copies, in numbers fitted to measured peaks, and
+decides how many workers run at once.
 """
 
 from __future__ import annotations
@@ -18,11 +19,14 @@ from netsim.learning.model_size import Size, dense_size, encoder_size
 from netsim.learning.settings import ModelSettings
 from netsim.memory import limit_bytes, require_memory
 from netsim.schemes import Scheme
+from netsim.schemes.d2 import D2
 from netsim.schemes.gossip import Gossip
+from netsim.schemes.gt_dsgd import GtDsgd
 from netsim.schemes.inl import Inl
 from netsim.schemes.local import Local
 from netsim.schemes.raw import Raw
-from netsim.schemes.split import Split
+from netsim.schemes.sl import Sl
+from netsim.schemes.splitfed import SplitFed
 from netsim.units import readable
 from netsim.usercode import Code
 
@@ -71,40 +75,38 @@ def workers_that_fit(trials: Iterable[Trial]) -> int:
 
 
 def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
-    size, train = _model_size(scheme, data, nodes), scheme.train
-    adaptive = train.optimizer != "sgd"
-    states = adaptive + bool(train.optimizer.startswith("adam") or train.momentum)
-    learners, holders = _learners_and_holders(scheme, len(nodes))
-    # In the layout `views`, or with a shared data set, several views can be one array.
+    encoders, decoder = _model_size(scheme, data, nodes)
+    size, train = encoders + decoder, scheme.train
+    states = (train.optimizer != "sgd") + bool(train.optimizer.startswith("adam") or train.momentum)
+    # Where several nodes see one clean view, it is one array.
     arrays = {id(view): view for samples in (data.train, data.test) for view in samples.views}
     data_bytes = sum(view.nbytes for view in arrays.values())
     batch = min(train.batch_size, max(map(len, data.train_shares)))
 
-    # Besides the learners' weights and states there are the initial weights, and a gradient.
-    least = size.weights * (learners * (1 + states) + 1) + batch * size.activations
-    working = size.weights * (4 * holders + 6) + 8 * batch * size.activations
-    scored = len(data.test) * (holders * ((data.classes or 1) + 3))
-    scored += min(len(data.test), 2**17 // data.test.views[0][0].size + 16) * 2 * size.activations
-    copies = 3 if isinstance(scheme, Raw) else 1.5
+    in_training = size.weights
+    if isinstance(scheme, Gossip | Local | SplitFed):
+        in_training *= len(nodes)
+    elif isinstance(scheme, Sl) and scheme.cut is None:
+        in_training = len(nodes) * encoders.weights + decoder.weights
+    # Besides what is in training, with its optimizer's state, there are the initial weights.
+    least = in_training * (1 + states) + size.weights + batch * size.activations
+
+    holders = 1 if isinstance(scheme, Inl | Raw) else len(nodes)
+    holders = getattr(scheme, "clients_per_round", None) or holders
+    copies = 10 if isinstance(scheme, GtDsgd | D2) else 6 if isinstance(scheme, Gossip) else 4
+    working = size.weights * (copies * holders + 6) + 4 * batch * size.activations
+    scores = len(data.test) * holders * ((data.classes or 1) + 3)
+    at_once = min(len(data.test), max(16, 2**17 // data.test.views[0][0].size))
+    values = least + working + scores + 2 * at_once * size.activations
+    likely_data_bytes = data_bytes * (3 if isinstance(scheme, Raw) else 1.5)
     return Need(
         size.weights,
         data_bytes + _VALUE_BYTES * least,
-        _PROCESS_BYTES + copies * data_bytes + _VALUE_BYTES * float(least + working + scored),
+        _PROCESS_BYTES + likely_data_bytes + _VALUE_BYTES * values,
     )
 
 
-def _learners_and_holders(scheme: Scheme, nodes: int) -> tuple[int, int]:
-    """How many whole models are surely in training at once, and how many may be held at once."""
-    if isinstance(scheme, Inl | Raw):
-        return 1, 1
-    if isinstance(scheme, Gossip | Local):
-        return nodes, nodes
-    if isinstance(scheme, Split):
-        return 1, nodes
-    return 1, getattr(scheme, "clients_per_round", None) or nodes
-
-
-def _model_size(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Size:
+def _model_size(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> tuple[Size, Size]:
     """Of the encoders and the decoder that make one prediction."""
     outputs = data.classes or data.train.labels.shape[1]
     models, views = [scheme.model] * len(data.train.views), data.train.views
@@ -117,7 +119,7 @@ def _model_size(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Size:
     # Where INL's relays fuse, its hub sees fewer latents than there are.
     fused = isinstance(scheme, Inl) and scheme.graph != "star"
     inputs = min(widths) if fused else sum(widths)
-    return size + dense_size([inputs, *scheme.model.decoder_hidden, outputs])
+    return size, dense_size([inputs, *scheme.model.decoder_hidden, outputs])
 
 
 @cache

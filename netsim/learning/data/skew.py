@@ -21,9 +21,9 @@ class Features(Iid):
     kind: Literal["features"] = "features"  # type: ignore[assignment]
     rotation_deg: Annotated[Number, Field(ge=0, le=180)] | None = None
     """Angles are uniform between plus and minus this. By default 90, for images."""
-    gain: Annotated[Number, Field(ge=1)] = 2
+    gain: Annotated[Number, Field(ge=1, le=1e6)] = 2
     """Gains are log-uniform between 1 / gain and gain."""
-    offset: Annotated[Number, Field(ge=0)] = 0.5
+    offset: Annotated[Number, Field(ge=0, le=1e6)] = 0.5
     """Offsets are uniform between plus and minus this, in standard deviations of the feature."""
 
     def transform(self, values: np.ndarray, shares: Shares, view: int, seed: int) -> None:

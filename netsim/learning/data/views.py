@@ -18,6 +18,7 @@ from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, kind
 from netsim.streams import generator
 
 KEY = ("data", "views")
+_Deviation = Annotated[Number, Field(ge=0, le=1e6)]
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,7 @@ class Noisy(Settings):
     """Each node sees the whole standardized sample plus its own Gaussian noise, drawn once."""
 
     kind: Literal["noisy"] = "noisy"
-    std: Annotated[tuple[Annotated[Number, Field(ge=0)], ...], ONE_OR_MORE, Field(min_length=1)] = (
-        0.4,
-        1,
-        2,
-        3,
-        4,
-    )
+    std: Annotated[tuple[_Deviation, ...], ONE_OR_MORE, Field(min_length=1)] = (0.4, 1, 2, 3, 4)
     """The noise's standard deviation at each node. The list repeats if there are more nodes."""
 
     def copies(self, nodes: int) -> int:
