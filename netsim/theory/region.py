@@ -47,13 +47,13 @@ def achievable_relevance(
     rates_bits, promised = np.ones(len(snrs)), np.inf
     while True:
         candidates = network.cheapest_cuts(rates_bits, snrs * (1 - 4**-rates_bits))
-        allowed = _allowed_bits(candidates, snrs, rates_bits)[0]
-        if promised - allowed.min() < _TOLERANCE_BITS:
-            return max(0.0, float(allowed.min()))
+        allowed = _Limits(candidates, snrs).allowed_bits(rates_bits).min()
+        if promised - allowed < _TOLERANCE_BITS:
+            return max(0.0, float(allowed))
         if cuts.issuperset(candidates):
-            raise ArithmeticError(f"the relevance lies in [{allowed.min()}, {promised}] bits")
+            raise ArithmeticError(f"the relevance lies in [{allowed}, {promised}] bits")
         cuts.update(candidates)
-        rates_bits, promised = _solve(sorted(cuts), snrs, rates_bits)
+        rates_bits, promised = _Limits(sorted(cuts), snrs).solve(rates_bits)
 
 
 def cut_set_relevance(
@@ -104,6 +104,10 @@ class _Network:
             (numbers[sender], numbers[receiver], _steps(bits))
             for (sender, receiver), bits in zip(capacity_bits, capacities, strict=True)
         ]
+        self.graph = nx.DiGraph()
+        feeds = [(self.origin, source, _steps(np.inf)) for source in self.sources]
+        self.graph.add_weighted_edges_from(self.edges + feeds, weight="capacity")
+        self.residual = nx.flow.build_residual_network(self.graph, "capacity")
 
     def cheapest_cuts(self, base: np.ndarray, slope: np.ndarray) -> list[_Cut]:
         """Each cut that, at some price x >= 0, minimizes its capacity + sum(base + x slope).
@@ -122,7 +126,8 @@ class _Network:
         while pairs:
             low, high = pairs.pop()
             rise, fall = (line(high) - line(low)) * [1, -1]
-            if fall <= 0:
+            # The cuts are nested, so none lies between two that differ by one source.
+            if fall <= 0 or sum(high.behind) - sum(low.behind) < 2:
                 continue
             price = max(rise, 0) / fall
             middle = self._minimum_cut(base + price * slope)
@@ -132,11 +137,10 @@ class _Network:
         return cuts
 
     def _minimum_cut(self, cost_if_ahead: np.ndarray) -> _Cut:
-        graph = nx.DiGraph()
-        graph.add_weighted_edges_from(self.edges, weight="capacity")
         for source, cost in zip(self.sources, cost_if_ahead, strict=True):
-            graph.add_edge(self.origin, source, capacity=_steps(cost))
-        behind = nx.minimum_cut(graph, self.origin, self.hub)[1][0]
+            self.residual[self.origin][source]["capacity"] = _steps(cost)
+        method = {"flow_func": nx.flow.shortest_augmenting_path, "residual": self.residual}
+        _, (behind, _) = nx.minimum_cut(self.graph, self.origin, self.hub, **method)
         steps = sum(steps for a, b, steps in self.edges if a in behind and b not in behind)
         return _Cut(tuple(source in behind for source in self.sources), steps / _STEPS_PER_BIT)
 
@@ -145,31 +149,37 @@ def _steps(bits: float) -> int:
     return round(min(bits, _UNLIMITED_BITS) * _STEPS_PER_BIT)
 
 
-def _allowed_bits(
-    cuts: list[_Cut], snrs: np.ndarray, rates_bits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The relevance that each cut allows, and its gradient in the rates."""
-    behind = np.array([cut.behind for cut in cuts])
-    lost = snrs * 4**-rates_bits
-    heard = ~behind @ (snrs - lost)
-    allowed = [cut.bits for cut in cuts] - behind @ rates_bits + information_bits(heard)
-    return allowed, np.where(behind, -1, lost / (1 + heard[:, None]))
+class _Limits:
+    """What some cuts allow, as a function of the rates."""
 
+    def __init__(self, cuts: list[_Cut], snrs: np.ndarray) -> None:
+        self.snrs, self.bits = snrs, np.array([cut.bits for cut in cuts])
+        self.behind = np.array([cut.behind for cut in cuts], float)
 
-def _solve(cuts: list[_Cut], snrs: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, float]:
-    """The rates that maximize the least that any of `cuts` allows, and that relevance."""
-    last = np.eye(len(snrs) + 1)[-1]
-    best = minimize(
-        lambda x: (-x[-1], -last),
-        np.append(start, _allowed_bits(cuts, snrs, start)[0].min()),
-        jac=True,
-        method="SLSQP",
-        bounds=[(0, HIGHEST_RATE_BITS)] * len(snrs) + [(None, None)],
-        constraints={
-            "type": "ineq",
-            "fun": lambda x: _allowed_bits(cuts, snrs, x[:-1])[0] - x[-1],
-            "jac": lambda x: np.c_[_allowed_bits(cuts, snrs, x[:-1])[1], -np.ones(len(cuts))],
-        },
-        options={"ftol": 1e-12, "maxiter": 1000},
-    )
-    return best.x[:-1], float(best.x[-1])
+    def _heard(self, rates_bits: np.ndarray) -> np.ndarray:
+        return (1 - self.behind) @ (self.snrs * (1 - 4**-rates_bits))
+
+    def allowed_bits(self, rates_bits: np.ndarray) -> np.ndarray:
+        return self.bits - self.behind @ rates_bits + information_bits(self._heard(rates_bits))
+
+    def gradients(self, rates_bits: np.ndarray) -> np.ndarray:
+        slopes = self.snrs * 4**-rates_bits / (1 + self._heard(rates_bits)[:, None])
+        return np.where(self.behind, -1, slopes)
+
+    def solve(self, start: np.ndarray) -> tuple[np.ndarray, float]:
+        """The rates that maximize the least that any cut allows, and that relevance."""
+        last = np.eye(len(start) + 1)[-1]
+        best = minimize(
+            lambda x: (-x[-1], -last),
+            np.append(start, self.allowed_bits(start).min()),
+            jac=True,
+            method="SLSQP",
+            bounds=[(0, HIGHEST_RATE_BITS)] * len(start) + [(None, None)],
+            constraints={
+                "type": "ineq",
+                "fun": lambda x: self.allowed_bits(x[:-1]) - x[-1],
+                "jac": lambda x: np.c_[self.gradients(x[:-1]), -np.ones(len(self.bits))],
+            },
+            options={"ftol": 1e-12, "maxiter": 1000},
+        )
+        return best.x[:-1], float(best.x[-1])
