@@ -12,6 +12,8 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import (
     NativeValue,
@@ -29,6 +31,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Row = Any
 """A row of a structured array. Compiled code reads and writes its fields as attributes."""
 
+_PLAIN_KINDS = {bool: types.boolean, int: types.int64, float: types.float64}
+_NUMBERS = {type(kind) for kind in _PLAIN_KINDS.values()}
 _PACKAGE_PARENT = Path(__file__).parent.parent
 _IMPORT = re.compile(r"^from (netsim\S*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -47,9 +51,29 @@ def compiled(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a function that only compiled code calls, and that allocates nothing.
 
-    It gets no wrapper for Python and counts no references, which shortens its compilation.
+    It gets no wrapper for Python, counts no references, and becomes machine code only as a part of
+    its callers. All of that shortens its compilation.
     """
-    return _dispatcher(function, no_cpython_wrapper=True, _nrt=False)
+    return _dispatcher(function, no_cpython_wrapper=True, _nrt=False, pipeline_class=_PartCompiler)
+
+
+class _Part(JITCodeLibrary):
+    """Code for callers to link in. numba would optimize and assemble it at every level of calls."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _PartCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        target = self.state.targetctx
+        self.state.library = _Part(target.codegen(), function.__qualname__)
+        # numba files a function under its entry point, for which any new built-in method will do.
+        self.state.targetctx = target.subtarget(get_executable=lambda *_: [].copy)
+        return super().compile_extra(function)
 
 
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
@@ -101,7 +125,7 @@ class Shared:
         words[0] = id(self)
         vars(self).update(_numba_type_=shared_type, _words=words, _address=words.ctypes.data)
         for name, value in fields.items():
-            setattr(self, name, value)
+            self._store(name, value)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._numba_type_.fields:
@@ -110,15 +134,19 @@ class Shared:
         return self._words[at:].view(kind.name)[0].item()
 
     def __setattr__(self, name: str, value: Any) -> None:
+        _, kind = self._numba_type_.fields.get(name, (0, None))
+        if kind is not None and type(kind) not in _NUMBERS and _kind(value) != kind:
+            raise TypeError(f"{name} must stay of type {kind}")
+        self._store(name, value)
+
+    def _store(self, name: str, value: Any) -> None:
         at, kind = self._numba_type_.fields.get(name, (0, None))
-        if isinstance(kind, types.Number | types.Boolean):
+        if type(kind) in _NUMBERS:
             self._words[at:].view(kind.name)[0] = value
             return
-        if kind is not None and _kind(value) != kind:
-            raise TypeError(f"{name} must stay of type {kind}")
-        if isinstance(kind, types.Array):
+        if type(kind) is types.Array:
             self._words[at : at + 1 + value.ndim] = value.ctypes.data, *value.shape
-        elif isinstance(kind, _SharedType):
+        elif type(kind) is _SharedType:
             self._words[at] = value._address
         vars(self)[name] = value
 
@@ -129,8 +157,10 @@ def _array_kind(dtype: np.dtype, dimensions: int) -> types.Type:
 
 
 def _kind(value: Any) -> types.Type:
+    if isinstance(value, Shared):
+        return value._numba_type_
     if not isinstance(value, np.ndarray):
-        return value._numba_type_ if isinstance(value, Shared) else numba.typeof(value)
+        return _PLAIN_KINDS.get(type(value)) or numba.typeof(value)
     if not value.flags.c_contiguous:
         raise TypeError("a shared array must be contiguous")
     return _array_kind(value.dtype, value.ndim)

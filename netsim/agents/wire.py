@@ -27,5 +27,5 @@ class Wire:
 
     def _in_words(self, ended: dict[str, Any]) -> Ended:
         ended["status"] = named(ended["status"], STATUSES)
-        ended["slowest_link"] = named(ended["slowest_link"], self.network.link_names)
+        ended["slowest_link"] = self.network.link_names(ended["slowest_link"])
         return ended.pop("tag"), ended

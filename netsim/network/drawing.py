@@ -13,9 +13,11 @@ from netsim.settings import Count
 from netsim.units import Meters
 
 HUB = "hub"
+NO_NODE = "the topology has no node"
+MOST_NODES, MOST_LINKS = 1_000_000, 2_000_000
 Medium = Literal["wired", "cell", "d2d", "free"]
 Length = Annotated[Meters, Field(gt=0)]
-Nodes = Annotated[Count, Field(le=1_000_000)]
+Nodes = Annotated[Count, Field(le=MOST_NODES)]
 
 
 class Joint(NamedTuple):
@@ -38,6 +40,8 @@ class Drawing:
     places_m: dict[str, tuple[float, float]] = field(default_factory=dict)
     scattered: set[str] = field(default_factory=set)
     """The nodes whose place was drawn at random."""
+    labels: set[str] = field(default_factory=set)
+    """What a file calls its nodes, beside their names."""
     relays: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 

@@ -7,7 +7,7 @@ import math
 
 from netsim.compiled import call_python, compiled, inner
 from netsim.network import harq, shannon, wired
-from netsim.network.events import schedule
+from netsim.network.events import has_event, next_event, schedule
 from netsim.network.messages import lay_legs, open_message, settle
 from netsim.network.rows import ARRIVED, CORRUPTED, DELIVERED, DROPPED, WIRED
 from netsim.network.state import LOG_ROWS, State
@@ -25,8 +25,8 @@ def submit(state: State, now_s: float, src: int, dst: int, bits: int, tag: int, 
 
     `copy` says that the payload is that of the call just before, with no `advance` in between.
     """
-    nodes, next_s = len(state.routes.depth), state.events[0].time_s
-    in_time = state.now_s <= now_s < math.inf and (state.event_count == 0 or now_s <= next_s)
+    nodes = len(state.routes.depth)
+    in_time = state.now_s <= now_s < math.inf and now_s <= next_event(state)[0]
     between_nodes = 0 <= src < nodes and 0 <= dst < nodes and src != dst
     state.now_s = now_s
     if not (in_time and between_nodes and 0 <= bits <= _MOST_BITS):
@@ -61,7 +61,7 @@ def lose(state: State, at: int, count: int) -> None:
 @compiled
 def set_timer(state: State, time_s: float) -> None:
     """Have `state.on_timer` called at `time_s`; it must set the timer again."""
-    schedule(state, len(state.events) - 1, time_s)
+    schedule(state, state.timer, time_s)
 
 
 @compiled
@@ -70,14 +70,14 @@ def advance(state: State, until_s: float) -> float:
 
     An infinite `until_s` is returned when nothing is in flight.
     """
-    while state.event_count:
-        time_s, source = state.events[0].time_s, state.events[0].source
-        if time_s > (state.now_s if state.just_ended else until_s):
+    while True:
+        time_s, source = next_event(state)
+        if time_s == math.inf or time_s > (state.now_s if state.just_ended else until_s):
             break
         state.now_s = time_s
         if source < len(state.links):
             _arrive(state, source)
-        elif source == len(state.events) - 1:
+        elif source == state.timer:
             call_python(state, "on_timer", 0)
         else:
             state.work += state.air.bands[source - len(state.links)].count
@@ -176,7 +176,7 @@ def _offer(state: State, on: int, first: int, count: int) -> None:
         enqueue(state, on, first, taken)
         if link.band == WIRED:
             wired.catch_up(state, link)
-            if state.event_of[leg.link] < 0:
+            if not has_event(state, leg.link):
                 schedule(state, leg.link, wired.next_event_s(state, link))
         else:
             _wake_radio(state, leg.link, bits_of(state, on, first, taken), state.phy)

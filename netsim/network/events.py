@@ -1,46 +1,38 @@
-"""A heap with at most one event for each source. Events at the same time go in order of source."""
+"""Each source's next event, in a tournament tree. Events at the same time go in order of source.
 
-import math
+The sources are the tree's leaves, and every other row holds the earlier of its two children, so row
+1 has the next event of all. A change takes one fixed path to the top, which unlike a heap's has no
+branch to mispredict.
+"""
+
+import numpy as np
 
 from netsim.compiled import inner
+from netsim.network.rows import NO_EVENT
 from netsim.network.state import State
 
 
 @inner
-def _before(time_s: float, source: int, other_s: float, other: int) -> bool:
-    return (time_s < other_s) | ((time_s == other_s) & (source < other))
+def next_event(state: State) -> tuple[float, int]:
+    """Its time, which is infinite if there is none, and its source."""
+    return np.int64(state.events[1].order).view(np.float64), state.events[1].source
+
+
+@inner
+def has_event(state: State, source: int) -> bool:
+    return state.events[len(state.events) // 2 + source].order != NO_EVENT
 
 
 @inner
 def schedule(state: State, source: int, time_s: float) -> None:
     """Give `source` its next event, in place of any that it had. An infinite time gives it none."""
-    heap, place_of, count = state.events, state.event_of, state.event_count
-    at = place_of[source]
-    if time_s == math.inf:
-        if at < 0:
-            return
-        place_of[source], count = -1, count - 1
-        state.event_count = count
-        if at == count:
-            return
-        time_s, source = heap[count].time_s, heap[count].source
-    elif at < 0:
-        at, count = count, count + 1
-        state.event_count = count
-
-    while at > 0:
-        parent = heap[(at - 1) >> 1]
-        if not _before(time_s, source, parent.time_s, parent.source):
-            break
-        heap[at].time_s, heap[at].source, place_of[parent.source] = parent.time_s, parent.source, at
-        at = (at - 1) >> 1
-    while 2 * at + 1 < count:
-        below = 2 * at + 1
-        left, right = heap[below], heap[min(below + 1, count - 1)]
-        below += _before(right.time_s, right.source, left.time_s, left.source)
-        child = heap[below]
-        if not _before(child.time_s, child.source, time_s, source):
-            break
-        heap[at].time_s, heap[at].source, place_of[child.source] = child.time_s, child.source, at
-        at = below
-    heap[at].time_s, heap[at].source, place_of[source] = time_s, source, at
+    tree = state.events
+    at = len(tree) // 2 + source
+    # The bits of times from +0 up are in the times' order, and are faster to compare.
+    order = np.float64(time_s + 0.0).view(np.int64)
+    while at:
+        tree[at].order, tree[at].source = order, source
+        rival_order, rival = tree[at ^ 1].order, tree[at ^ 1].source
+        loses = rival_order - (at & 1) < order
+        order, source = min(order, rival_order), rival if loses else source
+        at >>= 1

@@ -1,13 +1,15 @@
 """Topologies that come from outside: graph files, and networkx graphs from Python."""
 
-import math
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator
 
 from netsim.errors import InputError, Key
-from netsim.network.drawing import Drawing, Joint, some
+from netsim.network.drawing import MOST_LINKS, MOST_NODES, Drawing, Joint, some
+from netsim.network.graph_attributes import link_of, place_of
 from netsim.network.graph_files import read_graph
 from netsim.network.link import Link
 from netsim.radio.settings import RadioSettings
@@ -17,9 +19,8 @@ from netsim.usercode import UserCode, is_code
 if TYPE_CHECKING:
     import networkx as nx
 
-_EARTH_RADIUS_M = 6_371_000.0
-_FIBRE_M_PER_S = 2e8
-_LEAST_BARE_BPS = 9600
+_PLAIN = Link()
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _TOPOLOGY: Key = ("network", "topology")
 _NO_EFFECT = "has no effect unless the topology says `attributes: false`"
 
@@ -35,16 +36,12 @@ class _Imported(Settings):
     def _drawing(self, graph: "nx.Graph", key: Key) -> Drawing:
         import networkx as nx
 
-        if not graph.number_of_edges():
-            raise InputError("the graph has no links", key)
-        if len({str(node) for node in graph}) < len(graph):
-            raise InputError("two of the graph's nodes have the same name as text", key)
+        _check_size_and_names(graph, key)
         notes = []
-        if graph.is_directed():
-            graph = graph.to_undirected()
+        if graph.is_directed() and not graph.graph.get("is_edge_list"):
             notes.append("the graph is directed; each of its links carries both directions")
         if self.component == "largest":
-            kept = max(nx.connected_components(graph), key=len)
+            kept = max(nx.connected_components(graph.to_undirected(as_view=True)), key=len)
             if apart := [node for node in graph if node not in kept]:
                 notes.append(f"left out the unreachable nodes {some(map(str, apart))}")
                 graph = graph.copy()
@@ -52,9 +49,9 @@ class _Imported(Settings):
         bundles: dict[tuple[Any, Any], list[Link]] = {}
         for a, b, data in graph.edges(data=True):
             if a != b:
-                link = _link(graph, a, b, data, key) if self.attributes else Link()
+                link = link_of(graph, a, b, data, key) if self.attributes else _PLAIN
                 bundles.setdefault((a, b), []).append(link)
-        joints = [Joint(str(a), str(b), None, _bundled(links)) for (a, b), links in bundles.items()]
+        joints = _joints(bundles, key)
         if parallel := [f"{a}-{b}" for (a, b), links in bundles.items() if len(links) > 1]:
             notes.append(f"parallel links are one, with their given speeds added: {some(parallel)}")
         for name in ("capacity", "latency"):
@@ -66,52 +63,44 @@ class _Imported(Settings):
                     + ("holds only for the others" if given < len(joints) else _NO_EFFECT)
                 )
         places_m = {
-            str(node): _place_m(node, at, key)
+            str(node): place_of(node, at, key)
             for node, at in graph.nodes(data="pos")
             if at is not None
         }
         return Drawing([str(node) for node in graph], joints, places_m, notes=notes)
 
 
-def _place_m(node: Any, place: Any, key: Key) -> tuple[float, float]:
-    try:
-        x_m, y_m = map(float, place.split(",") if isinstance(place, str) else place)
-    except (TypeError, ValueError):
-        x_m = y_m = math.nan
-    if not math.isfinite(x_m + y_m):
-        raise InputError(f"node {node} has pos {place!r}, expected x and y in metres", key)
-    return x_m, y_m
-
-
-def _link(graph: "nx.Graph", a: Any, b: Any, data: Mapping[str, Any], key: Key) -> Link:
-    given = {name: data[name] for name in Link.model_fields if name in data}
-    if data.get("LinkSpeedRaw"):
-        given.setdefault("capacity", data["LinkSpeedRaw"])
-    bare = str(given.get("capacity")).replace(".", "", 1)
-    if bare.isdecimal() and float(given["capacity"]) < _LEAST_BARE_BPS:
+def _check_size_and_names(graph: "nx.Graph", key: Key) -> None:
+    if not (links := graph.number_of_edges()):
+        raise InputError("the graph has no links", key)
+    if len(graph) > MOST_NODES or links > MOST_LINKS:
         raise InputError(
-            f"the link {a}-{b} has the capacity {given['capacity']}, which would be in bit/s; add "
-            "its unit, or ignore the graph's values with `attributes: false`",
+            f"the graph has {len(graph):,} nodes and {links:,} links, and at most {MOST_NODES:,} "
+            f"and {MOST_LINKS:,} fit",
             key,
         )
-    try:
-        if (length_m := _great_circle_m(graph.nodes[a], graph.nodes[b])) is not None:
-            given.setdefault("latency", length_m / _FIBRE_M_PER_S)
-        return Link.model_validate(given)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"the link {a}-{b}: {first['loc'][0]}: {first['msg']}", key) from None
-    except ValueError as error:
-        raise InputError(f"the coordinates of {a} or {b} are not numbers: {error}", key) from None
+    if len(names := {str(node) for node in graph}) < len(graph):
+        raise InputError("two of the graph's nodes have the same name as text", key)
+    if odd := [name for name in names if not name or _NOT_TEXT.search(name)]:
+        raise InputError(f"found a node called {min(odd)[:60]!r}, expected plain text", key)
 
 
-def _great_circle_m(a: Mapping[str, Any], b: Mapping[str, Any]) -> float | None:
-    degrees = [node.get(axis) for node in (a, b) for axis in ("Latitude", "Longitude")]
-    if None in degrees:
-        return None
-    lat_a, lon_a, lat_b, lon_b = (math.radians(float(str(angle))) for angle in degrees)
-    across = math.cos(lat_a) * math.cos(lat_b) * math.sin((lon_b - lon_a) / 2) ** 2
-    return 2 * _EARTH_RADIUS_M * math.asin(math.sqrt(math.sin((lat_b - lat_a) / 2) ** 2 + across))
+def _joints(bundles: Mapping[tuple[Any, Any], list[Link]], key: Key) -> list[Joint]:
+    """One for each pair of nodes, though a directed graph may have both of its directions."""
+    links: dict[tuple[Any, Any], Link] = {}
+    for (a, b), bundle in bundles.items():
+        link = _bundled(bundle)
+        if (b, a) not in links:
+            links[a, b] = link
+        elif link.overriding(links[b, a]) == links[b, a].overriding(link):
+            links[b, a] = link.overriding(links[b, a])
+        else:
+            raise InputError(
+                f"the two directions of the link {a}-{b} differ, and a link carries both; list it "
+                "once, with a reverse_capacity if need be",
+                key,
+            )
+    return [Joint(str(a), str(b), None, link) for (a, b), link in links.items()]
 
 
 def _bundled(links: list[Link]) -> Link:
@@ -133,12 +122,12 @@ class GraphFile(_Imported):
 
         key = (*_TOPOLOGY, "file")
         graph = read_graph(self.file, key)
+        labels = {node: str(data.get("label", node)) for node, data in graph.nodes(data=True)}
         if self.names == "label":
-            labels = {node: str(data.get("label", node)) for node, data in graph.nodes(data=True)}
             if len(set(labels.values())) < len(labels):
                 raise InputError("nodes share a label; use `names: id`", (*_TOPOLOGY, "names"))
             graph = nx.relabel_nodes(graph, labels)
-        return self._drawing(graph, key)
+        return replace(self._drawing(graph, key), labels=set(labels.values()))
 
 
 class PythonGraph(_Imported):

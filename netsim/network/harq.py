@@ -7,7 +7,7 @@ order of their bits, and leave in that order.
 import math
 
 from netsim.compiled import Row, call_python, inner
-from netsim.network.events import schedule
+from netsim.network.events import has_event, schedule
 from netsim.network.state import State
 from netsim.network.trains import bits_of, charge, give_back, is_broadcast, take
 from netsim.network.wireless import bring_across, front_leg, log_slot, may_send, spend, use_air
@@ -40,7 +40,7 @@ def wake(state: State, at: int, bits: int, was_idle: bool) -> None:
     if was_idle:
         grant_s = state.phy.grant_s if band.direction == UPLINK else 0.0
         link.ready_slot = _first_slot_from(state, state.now_s + grant_s)
-    if state.event_of[len(state.links) + number] < 0:
+    if not has_event(state, len(state.links) + number):
         band.slot = slot
         schedule(state, len(state.links) + number, (slot + 1) * state.air.slot_s)
 

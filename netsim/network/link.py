@@ -38,10 +38,10 @@ class TableTrace(_Trace):
     """Capacity from a table: each line is a time and the rate that holds from then on."""
 
     kind: Literal["table"] = "table"
-    time_unit: Annotated[Seconds, Field(gt=0)] = 1.0
-    """What 1 means in the first column."""
-    rate_unit: BitsPerSecond = 1e6
-    """What 1 means in the second column."""
+    time_unit: Annotated[Seconds, Field(gt=0)]
+    """What 1 means in the first column, such as 1 ms."""
+    rate_unit: BitsPerSecond
+    """What 1 means in the second column, such as 1 Mbit/s."""
 
 
 class GilbertElliott(Settings):

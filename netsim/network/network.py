@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from netsim.network import engine, gauges
 from netsim.network.outages import Outages
@@ -36,10 +37,8 @@ class Network:
         self.packet_bits = int(topology.settings.packet.payload)
         """Payload of a full packet."""
 
-    @cached_property
-    def link_names(self) -> tuple[str, ...]:
-        nodes, src, dst = self.topology.nodes, self.topology.link_src, self.topology.link_dst
-        return tuple(f"{nodes[a]}->{nodes[b]}" for a, b in zip(src, dst, strict=True))
+    def link_names(self, links: np.ndarray) -> pa.Array:
+        return pc.binary_join_element_wise(*_ends(self.topology, links).values(), "->")
 
     def drain(self) -> dict[str, np.ndarray]:
         """The messages that have ended since the last drain, in order of ending.

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from netsim.errors import InputError
 from netsim.network.drawing import (
+    MOST_LINKS,
     Drawing,
     Length,
     Nodes,
@@ -25,14 +26,13 @@ from netsim.streams import derive, generator
 if TYPE_CHECKING:
     import networkx as nx
 
-_MOST_LINKS = 2_000_000
 _MOST_DRAWS = 1000
 
 
 def _refuse_too_many(links: float) -> None:
-    if links > _MOST_LINKS:
+    if links > MOST_LINKS:
         raise InputError(
-            f"this makes {links:,.0f} links, and at most {_MOST_LINKS:,} fit; a star joins every "
+            f"this makes {links:,.0f} links, and at most {MOST_LINKS:,} fit; a star joins every "
             "pair of nodes with one link for each",
             ("network", "topology", "nodes"),
         )

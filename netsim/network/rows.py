@@ -142,7 +142,8 @@ BLOCK = row_type(
 )
 GAP = row_type(message=int, first=int, end=int)
 SENDER = row_type(payload=int, leg=int)
-EVENT = row_type(time_s=float, source=int)
+EVENT = row_type(order=int, source=int)  # the bits of its time
+NO_EVENT = int(np.float64(np.inf).view(np.int64))
 PACKET_ROW = row_type(
     message=int,
     packet=int,

@@ -17,6 +17,7 @@ from netsim.network.rows import (
     LEG,
     LINK,
     MESSAGE,
+    NO_EVENT,
     PACKET_ROW,
     SENDER,
     SLOT_ROW,
@@ -83,7 +84,7 @@ class State(Shared):
         settings, plan = topology.settings, topology.radio
         air = Air(plan, seed)
         links, profile_s, profile_bits = _links(topology, seed)
-        sources = len(links) + len(air.bands) + 1
+        timer = len(links) + len(air.bands)
         super().__init__(
             now_s=0.0,
             reliable=settings.transport == "reliable",
@@ -96,9 +97,8 @@ class State(Shared):
             profile_bits=profile_bits,
             air=air,
             phy=Phy(plan) if plan and plan.grid else None,
-            events=np.zeros(sources, EVENT),
-            event_of=np.full(sources, -1),
-            event_count=0,
+            timer=timer,
+            events=np.full(2 << timer.bit_length(), np.array((NO_EVENT, 0), EVENT)),
             messages=np.zeros(0, MESSAGE),
             message_pool=Pool(self, "messages"),
             legs=np.zeros(0, LEG),

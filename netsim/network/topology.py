@@ -1,5 +1,6 @@
 """Turns the settings into one definite network, or says why it cannot be run."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,15 +9,23 @@ import networkx as nx
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.network.drawing import HUB, Drawing, Joint, Medium, require_nodes, some
+from netsim.network.drawing import (
+    HUB,
+    MOST_LINKS,
+    NO_NODE,
+    Drawing,
+    Joint,
+    Medium,
+    require_nodes,
+    some,
+)
+from netsim.network.hub import attach_hub
 from netsim.network.routing import Routes, find_route, prepare_routes
 from netsim.network.settings import NetworkSettings, Site
 from netsim.network.wiring import Wire, choose_media, wire_up
+from netsim.radio.checks import check_radio
 from netsim.radio.plan import UPLINK, RadioPlan, plan_radio
 from netsim.radio.sites import refuse_radio_keys
-
-_MOST_RANKED, _SHORTLIST = 1000, 100
-_NO_NODE = "the topology has no node"
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +93,16 @@ class Topology:
         graph = nx.Graph(zip(self.link_src.tolist(), self.link_dst.tolist(), strict=True))
         data = {self.index[name] for name in self.data_nodes}
         near = {node: data.intersection(graph[node]) for node in data}
-        for relays in nx.connected_components(graph.subgraph(set(graph) - data)):
-            around = nx.node_boundary(graph, relays)
+        relays = nx.connected_components(graph.subgraph(set(graph) - data))
+        groups = [nx.node_boundary(graph, joined) for joined in relays]
+        if (pairs := sum(math.comb(len(around), 2) for around in groups)) > MOST_LINKS:
+            raise InputError(
+                f"nodes that reach each other through the hub or other relays are neighbours, "
+                f"which makes {pairs:,} pairs, and at most {MOST_LINKS:,} fit; give the scheme a "
+                "sparser `graph`, or choose another topology",
+                ("network", "topology"),
+            )
+        for around in groups:
             for node in around:
                 near[node] |= around
         return {
@@ -97,12 +114,13 @@ class Topology:
 def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> Topology:
     """The network for one seed of its graph, positions, lines of sight and shadowing."""
     drawing = settings.topology.draw(seed, settings.radio)
+    _refuse_labels(drawing, settings, sites)
     graph = _connected_graph(drawing)
-    host = _attach_hub(drawing, graph, settings.hub)
+    host = attach_hub(drawing, graph, settings.hub)
     nodes = (*(name for name in drawing.nodes if name != HUB), HUB)
     index = {name: at for at, name in enumerate(nodes)}
     for name in sites:
-        require_nodes([name], index, ("nodes", name), _NO_NODE)
+        require_nodes([name], index, ("nodes", name), NO_NODE)
 
     hops = nx.single_source_shortest_path_length(graph, HUB)
     joints = [_facing_hub(joint, hops) for joint in choose_media(drawing.joints, settings, sites)]
@@ -127,7 +145,6 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
             sites,
             nodes,
             positions_m,
-            scattered,
             src,
             dst,
             uplinks=np.array(forward)[in_cell],
@@ -135,7 +152,7 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
             sidelinks=np.flatnonzero(np.array(media) == "d2d"),
             seed=seed,
         )
-        drawing.notes += radio.notes
+        drawing.notes += check_radio(radio, scattered, sites)
     else:
         for name, site in sites.items():
             refuse_radio_keys(name, site)
@@ -144,6 +161,16 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
     data_nodes = _data_nodes(settings, nodes, drawing.relays | stations)
     notes = tuple(drawing.notes)
     return Topology(settings, nodes, data_nodes, notes, src, dst, media, wires, positions_m, radio)
+
+
+def _refuse_labels(drawing: Drawing, settings: NetworkSettings, sites: Iterable[str]) -> None:
+    named = {settings.hub or HUB, *(settings.data_nodes or settings.relays), *sites}
+    if labels := (named & drawing.labels).difference(drawing.nodes):
+        raise InputError(
+            f"{min(labels)!r} is a label in the file, but nodes are named by their ids; add "
+            "`names: label`",
+            ("network", "topology", "names"),
+        )
 
 
 def _connected_graph(drawing: Drawing) -> nx.Graph:
@@ -158,40 +185,6 @@ def _connected_graph(drawing: Drawing) -> nx.Graph:
             ("network", "topology"),
         )
     return graph
-
-
-def _attach_hub(drawing: Drawing, graph: nx.Graph, wanted: str | None) -> str | None:
-    """Give a graph without a hub one, and return the node that it is attached to."""
-    if HUB in graph:
-        if wanted not in (None, HUB):
-            raise InputError("this topology has a hub already; remove the key", ("network", "hub"))
-        return None
-    if not wanted and (alike := [name for name in drawing.nodes if name.lower() == HUB]):
-        raise InputError(
-            f"found a node {alike[0]!r} and none called {HUB!r}; rename it, or say where the hub "
-            "is with network.hub",
-            ("network", "topology"),
-        )
-    host = wanted or _most_central(graph, drawing.notes)
-    require_nodes([host], drawing.nodes, ("network", "hub"), _NO_NODE)
-    drawing.joints.append(Joint(host, HUB, "free"))
-    graph.add_edge(host, HUB)
-    return host
-
-
-def _most_central(graph: nx.Graph, notes: list[str]) -> str:
-    """The first node with the fewest hops to all the others together."""
-    from scipy.sparse.csgraph import dijkstra
-
-    adjacency = nx.to_scipy_sparse_array(graph, dtype=float)
-    candidates = np.arange(len(graph))
-    if len(graph) > _MOST_RANKED:
-        # Searching from every node would take a time that grows with the square of their number.
-        spread = np.linspace(0, len(graph) - 1, _SHORTLIST).astype(int)
-        estimates = dijkstra(adjacency, indices=spread).sum(0)
-        candidates = np.sort(np.argsort(estimates, kind="stable")[:_SHORTLIST])
-        notes.append(f"the hub is at the most central of {_SHORTLIST} likely nodes, not of all")
-    return list(graph)[candidates[dijkstra(adjacency, indices=candidates).sum(1).argmin()]]
 
 
 def _facing_hub(joint: Joint, hops: Mapping[str, int]) -> Joint:
@@ -231,7 +224,7 @@ def _data_nodes(
     key = ("network", "relays" if settings.data_nodes is None else "data_nodes")
     if HUB in (settings.data_nodes or ()):
         raise InputError("the hub holds no data; name other nodes", key)
-    require_nodes(set(settings.data_nodes or settings.relays) - {HUB}, others, key, _NO_NODE)
+    require_nodes(set(settings.data_nodes or settings.relays) - {HUB}, others, key, NO_NODE)
     if settings.data_nodes is None:
         chosen = set(others) - relays - set(settings.relays)
     else:

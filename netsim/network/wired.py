@@ -110,6 +110,13 @@ def _suffer(state: State, link: Row, at: int) -> None:
 @inner
 def catch_up(state: State, link: Row) -> None:
     """Make every transmission that begins by now."""
+    # Most calls find nothing to do, and this test is small enough to be inlined.
+    if link.free_s <= state.now_s and (link.head >= 0 or link.retry_head >= 0):
+        _transmit_due(state, link)
+
+
+@inner
+def _transmit_due(state: State, link: Row) -> None:
     while link.free_s <= state.now_s:
         retry_s = state.trains[link.retry_head].retry_s if link.retry_head >= 0 else math.inf
         queued_s = state.trains[link.head].start_s if link.head >= 0 else math.inf

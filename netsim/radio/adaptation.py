@@ -49,10 +49,12 @@ def blocks_wanted(air: Air, phy: Phy, band: Row, at: int, bits: int, kind: int, 
         return int(most)
     if band.direction == UPLINK:
         most = min(most, max(mean_snr(air, band, at, 1.0) // phy.lowest_sinr, 1.0))
+    slowest = phy.formats[kind, max(phy.fixed_mcs, 0), 1]
+    if _SPARE * bits >= most * slowest.elements * air.cap:  # on any channel
+        return int(most)
     while at >= 0:
         rate_channel(air, band, at, block)
         quality, at = min(quality, air.links[at].mean_quality), air.links[at].mate
-    slowest = phy.formats[kind, max(phy.fixed_mcs, 0), 1]
     each_bits = slowest.elements * max(quality, slowest.efficiency)
     return int(min(most, _SPARE * bits // each_bits + 1))
 

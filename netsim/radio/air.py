@@ -36,6 +36,9 @@ LINK = row_type(
     pair=int,
     key=np.uint64,
     pace=float,  # samples of the Doppler records per fading block
+    fade=float,  # the last that was measured
+    fade_block=int,
+    fade_subband=int,
     power_w=float,
     slice_start=float,
     slice_width=float,
@@ -148,7 +151,8 @@ class Air(Shared):
         links["src"], links["dst"], links["pair"] = plan.src, plan.dst, plan.pair
         links["power_w"] = plan.radios.power_w[plan.src]
         links["slice_start"], links["slice_width"] = plan.slices.T
-        links[["mate", "first_block", "last_block", "due_block", "quality_step"]] = -1
+        links[["mate", "first_block", "last_block", "due_block"]] = -1
+        links[["quality_step", "fade_subband"]] = -1
         self.bands = bands = np.zeros(len(plan.bands), BAND)
         sizes = np.array([len(band.links) for band in plan.bands])
         bands["number"], bands["first"] = np.arange(len(bands)), sizes.cumsum() - sizes

@@ -80,7 +80,11 @@ def measure(air: Air, band: Row, sender: Row, receiver: int, block: int) -> None
     at = sender.piece
     while at >= 0:
         piece = air.pieces[at]
-        piece.sinr, at = mean * fading_gain(air, link, piece.subband, block), piece.next
+        # A narrow slice meets the same fade each time that its band is shared anew.
+        if link.fade_block != block or link.fade_subband != piece.subband:
+            link.fade_block, link.fade_subband = block, piece.subband
+            link.fade = fading_gain(air, link, piece.subband, block)
+        piece.sinr, at = mean * link.fade, piece.next
 
 
 @inner

@@ -1,4 +1,4 @@
-"""Everything about the radio links that is known before a run, and the checks on it."""
+"""Everything about the radio links that is known before a run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,8 +11,7 @@ from netsim.radio.draws import link_keys, node_keys
 from netsim.radio.nr import SPECIAL_SLOT_SYMBOLS, SYMBOLS_PER_SLOT, Grid, resource_grid
 from netsim.radio.propagation import Paths, Propagation
 from netsim.radio.settings import Antenna, FixedSlices, NewRadio, RadioSettings, UserSlices
-from netsim.radio.sites import Radios, equip
-from netsim.units import readable
+from netsim.radio.sites import Radios, cells_of, equip
 
 UPLINK, DOWNLINK, SIDELINK = range(3)
 _RADIO: Key = ("network", "radio")
@@ -57,7 +56,6 @@ class RadioPlan:
     subband_edges: np.ndarray
     slices: np.ndarray
     """A row of the first unit and the width of each fixed slice."""
-    notes: list[str]
 
     @property
     def links(self) -> np.ndarray:
@@ -122,7 +120,6 @@ def plan_radio(
     antennas: Mapping[str, Antenna],
     names: tuple[str, ...],
     positions_m: np.ndarray,
-    scattered: set[str],
     src: np.ndarray,
     dst: np.ndarray,
     uplinks: np.ndarray,
@@ -130,7 +127,7 @@ def plan_radio(
     sidelinks: np.ndarray,
     seed: int,
 ) -> RadioPlan:
-    """`scattered` names the nodes that were placed at random. `downlinks` mirror `uplinks`."""
+    """`downlinks` mirror `uplinks`."""
     terminals, stations, devices = src[uplinks], dst[uplinks], np.unique(src[sidelinks])
     radios = equip(settings, antennas, names, positions_m, terminals, stations, devices, seed)
     if len(devices) > (most := _MOST_MOVING_DEVICES if radios.tracks else _MOST_DEVICES):
@@ -152,9 +149,8 @@ def plan_radio(
     direction[uplinks], direction[downlinks], direction[sidelinks] = UPLINK, DOWNLINK, SIDELINK
 
     bands = [Band(SIDELINK, sidelinks)] if len(sidelinks) else []
-    for station in np.unique(stations):
-        bands.append(Band(UPLINK, np.sort(uplinks[stations == station])))
-        bands.append(Band(DOWNLINK, np.sort(downlinks[stations == station])))
+    for cell in cells_of(stations).values():
+        bands += [Band(UPLINK, np.sort(uplinks[cell])), Band(DOWNLINK, np.sort(downlinks[cell]))]
     grid, units, unit_hz = None, settings.bandwidth, 1.0
     if isinstance(settings.phy, NewRadio):
         grid = resource_grid(settings.phy, settings.carrier, settings.bandwidth)
@@ -176,17 +172,11 @@ def plan_radio(
         unit_hz=unit_hz,
         subband_edges=_subband_edges(settings, units, whole=bool(grid)),
         slices=np.zeros((len(src), 2)),
-        notes=[],
     )
     if isinstance(settings.slices, FixedSlices):
         _cut_fixed_slices(plan, settings.slices.shares)
     if isinstance(settings.slices, UserSlices) and not callable(settings.slices.function.load()):
         raise InputError(f"{settings.slices.function} is not a function", (*_RADIO, "slices"))
-    unused = ("tdd", "core_latency") + ("slices",) * (settings.slices.kind != "equal")
-    if not len(uplinks) and (given := [key for key in unused if getattr(settings, key)]):
-        plan.notes.append(f"there is no cell, so these have no effect: {', '.join(given)}")
-    _check_ranges(plan, scattered, antennas)
-    _check_budgets(plan)
     return plan
 
 
@@ -230,54 +220,3 @@ def _cut_fixed_slices(plan: RadioPlan, shares: Mapping[str, float]) -> None:
         plan.slices[links] = np.column_stack([edges[:-1], np.diff(edges)])
     for name in sorted(unplaced):
         raise InputError(f"{name} is not a terminal of any cell", (*key, "shares", name))
-
-
-def _check_ranges(plan: RadioPlan, scattered: set[str], antennas: Mapping[str, Antenna]) -> None:
-    model, names, links = plan.settings.pathloss, plan.radios.names, plan.links
-    ground_m, distance_m = (values[0, plan.pair[links]] for values in plan.start[:2])
-    nearest_m, farthest_m = model.ground_range_m
-    # The allowance keeps a link of exactly the shortest length clear of rounding.
-    too_near = np.minimum(ground_m - nearest_m, distance_m - model.shortest_path_m) < -1e-9
-    nearest_m = max(nearest_m, model.shortest_path_m)
-    for at in np.flatnonzero(too_near | (ground_m > farthest_m + 1e-9)):
-        ends = names[plan.src[links[at]]], names[plan.dst[links[at]]]
-        if not (too_near[at] and scattered.intersection(ends)):
-            placed = [end for end in ends if end in antennas and antennas[end].position]
-            raise InputError(
-                f"{ends[0]} and {ends[1]} are {ground_m[at]:.4g} m apart on the ground, but the "
-                f"{model.kind} model holds from {nearest_m:g} m to {farthest_m:g} m; move them, or "
-                "choose another pathloss",
-                ("nodes", placed[0], "position") if placed else ("network", "topology"),
-            )
-    highest_m = plan.propagation.positions_m[[plan.src[links], plan.dst[links]], 2].max(0)
-    if highest_m.min() < model.lowest_station_m:
-        raise InputError(
-            f"both antennas of the link {plan.name(links[highest_m.argmin()])} are below "
-            f"{model.lowest_station_m:g} m, where the {model.kind} model does not hold; raise one, "
-            "or choose another pathloss",
-            (*_RADIO, "pathloss"),
-        )
-    if model.kind in ("umi", "uma") and (highest_m < model.station_height_m / 2).any():
-        plan.notes.append(
-            f"the {model.kind} model was fitted with one antenna {model.station_height_m:g} m "
-            f"high, and is used here on links as low as {highest_m.min():g} m"
-        )
-    if too_near.any():
-        plan.notes.append(
-            f"{too_near.sum() // 2} links between nodes placed at random are shorter than the "
-            f"{model.kind} model allows, and have its path loss at {nearest_m:g} m"
-        )
-
-
-def _check_budgets(plan: RadioPlan) -> None:
-    shortfall_db = plan.shortfall_db(plan.start, plan.links)[0]
-    if shortfall_db.max() > 0:
-        link = plan.links[shortfall_db.argmax()]
-        _, distance_m, _, _, _, gain_db = (values[0, plan.pair[link]] for values in plan.start)
-        raise InputError(
-            f"the link {plan.name(link)} can never close: it loses {-gain_db:.0f} dB over "
-            f"{readable(distance_m, 'm')}, which is {shortfall_db.max():.1f} dB too much for "
-            f"{readable(plan.radios.power_w[plan.src[link]], 'W')}; raise the power or antenna "
-            "gain, or move the nodes closer",
-            _RADIO,
-        )

@@ -27,6 +27,14 @@ class Radios:
     tracks: dict[int, Track]
 
 
+def cells_of(stations: np.ndarray) -> dict[int, list[int]]:
+    """For each base station in order, the places in `stations` that name it."""
+    cells: dict[int, list[int]] = {}
+    for place, station in enumerate(stations.tolist()):
+        cells.setdefault(station, []).append(place)
+    return dict(sorted(cells.items()))
+
+
 def equip(
     settings: RadioSettings,
     antennas: Mapping[str, Antenna],
@@ -46,7 +54,7 @@ def equip(
                 ("network", "topology"),
             )
     station_of = dict(zip(terminals.tolist(), stations.tolist(), strict=True))
-    fixed = set(station_of.values())
+    fixed = cells_of(stations)
     equipped = sorted({*station_of, *fixed, *devices.tolist()})
     for name in antennas.keys() - {names[node] for node in equipped}:
         refuse_radio_keys(name, antennas[name])
@@ -72,7 +80,7 @@ def equip(
             radios.tracks[node] = straight_track(mobility, start_m)
         elif isinstance(mobility, RandomWaypoint):
             if (station := station_of.get(node)) not in discs:
-                group = terminals[stations == station] if station is not None else equipped
+                group = terminals[fixed[station]] if station is not None else equipped
                 places_m = positions_m[group, :2]
                 middle_m = places_m.mean(0) if station is None else positions_m[station, :2]
                 discs[station] = middle_m, max(np.linalg.norm(places_m - middle_m, axis=1).max(), 1)

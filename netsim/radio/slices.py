@@ -209,10 +209,11 @@ def _weigh_by_finishing_time(air: Air, band: Row) -> None:
 @inner
 def _give_to_best(air: Air, band: Row, block: int, now_s: float) -> None:
     """Each sub-band goes to the link with the best claim, and what it leaves to the next best."""
-    first, last = band.first, band.first + band.count
+    first, last, highest = band.first, band.first + band.count, 1.0
     for at in range(first, last):
         link = air.links[air.active[at]]
         link.weight = _URGENCY if link.urgent else 1.0
+        highest = max(highest, link.weight)
         if band.policy == PROPORTIONAL_FAIR:
             link.weight /= 1 + link.recent_bits * math.exp((link.recent_s - now_s) / air.window_s)
         if band.policy != ROUND_ROBIN:
@@ -232,6 +233,8 @@ def _give_to_best(air: Air, band: Row, block: int, now_s: float) -> None:
                     claim = link.weight * (1.0 if band.policy == ROUND_ROBIN else quality)
                     if claim > best_claim:
                         best, best_claim = air.active[at], claim
+                        if band.policy == ROUND_ROBIN and claim == highest:
+                            break
             if best < 0:
                 return
             link = air.links[best]

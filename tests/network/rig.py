@@ -16,6 +16,7 @@ from netsim.network.topology import lay_out
 from netsim.trace.tables import TABLES
 
 NO_HEADERS = {"payload": "1500 B", "header": "0 B"}
+MEGABITS = {"kind": "table", "time_unit": "1 s", "rate_unit": "1 Mbit/s"}
 STEADY = {"pathloss": "free-space", "shadowing": False, "fading": "none"}
 
 
@@ -90,7 +91,7 @@ def carry(
     rows = pd.DataFrame(net.close(until_s))
     rows["lost"] = pd.Series(lost, dtype=object)
     rows["status"] = np.array(STATUSES)[rows.status]
-    rows["slowest_link"] = np.array(net.link_names)[rows.slowest_link]
+    rows["slowest_link"] = net.link_names(rows.slowest_link.to_numpy()).to_pylist()
     rows["ended"] = np.arange(len(rows))
     rows = rows.sort_values("message", ignore_index=True)
     return Outcome(messages=rows, tables=tables, topology=topology, state=state, network=net)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from netsim.errors import InputError
-from tests.network.rig import NO_HEADERS, carry, one_link, topology_of
+from tests.network.rig import MEGABITS, NO_HEADERS, carry, one_link, topology_of
 
 
 @pytest.fixture
@@ -10,7 +10,8 @@ def traced(tmp_path):
     def network(content, kind="table", **keys):
         file = tmp_path / "trace.txt"
         file.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return one_link(capacity={"kind": kind, "file": file, **keys})
+        block = MEGABITS if kind == "table" else {"kind": kind}
+        return one_link(capacity=block | {"file": file, **keys})
 
     return network
 
@@ -42,6 +43,8 @@ def test_staggered_links_see_different_parts_of_a_trace(traced):
         "\ufeff0\t2\r\n1\t6\r\n",
         "time,rate\n0,2\n1,6",
         '"time";"rate"\r"0";"2"\r"1";"6"\r',
+        "Tram line 12, morning\n\nTime (s);Rate (Mbit/s)\n0,0;2,0\n;\n1,0;6\n",
+        "sep=|\n0|2|\n1|6|\n",
         "# measured\n\n 0.0  2e0 \n1 6 # last\n\n",
     ],
 )
@@ -60,17 +63,30 @@ def test_a_table_as_people_save_it(traced, content):
         ("table", "0 1\n1 -2\n", "line 2"),
         ("table", "0 1\n1 nan\n", "line 2"),
         ("table", "0 1\n1 fast\n", "line 2"),
-        ("table", "0,0;1,5\n1,0;2,5\n", "line 1"),
+        ("table", "0;1,500\n1;2,250\n", "line 1: the comma in 1,500"),
+        ("table", "0;1.250\n1;2,5\n", "line 2: the comma in 2,5"),
+        ("table", "0,1\n1,\n2,3\n", "line 2"),
+        ("table", "0,1\n#DIV/0!,2\n2,3\n", "line 2"),
+        ("table", "O 1\n1 2\n2 3\n", "line 1"),
+        ("table", "0 1e300\n1 1e308\n", "check its numbers"),
+        ("mahimahi", "1700000000000\n1700000000004\n", "line 1: .*count from 0"),
         ("table", "0 0\n1 0\n", "always zero"),
         ("table", "0 1\n", "two different times"),
         ("table", "", "empty"),
-        ("table", "0 1\n1 2\n".encode("utf-16"), "utf-8"),
+        ("table", "0 1\n1 2\n".encode("utf-16"), "not UTF-8"),
     ],
 )
 def test_a_malformed_trace_names_its_file_and_line(traced, kind, content, problem):
     with pytest.raises(InputError, match=f"trace.txt.*{problem}") as caught:
         topology_of(traced(content, kind))
     assert caught.value.key == ("network", "topology", "edges", 0, "capacity", "file")
+
+
+def test_the_units_of_a_table_are_never_assumed(traced):
+    network = traced("0 2000\n1 6000\n")
+    del network["topology"]["edges"][0]["capacity"]["rate_unit"]
+    with pytest.raises(ValueError, match="rate_unit"):
+        topology_of(network)
 
 
 def test_a_real_mahimahi_trace_with_its_outage(real_data):
@@ -86,5 +102,5 @@ def test_a_real_table_with_irregular_steps(real_data):
     file = real_data / "bandwidth" / "norway_tram_56"
     times_s, rates = np.loadtxt(file).T
     bits = 1e6 * np.diff(times_s[:101]) @ rates[:100]
-    run = carry(one_link(capacity={"kind": "table", "file": file}), [(0, "a", "b", bits)])
+    run = carry(one_link(capacity=MEGABITS | {"file": file}), [(0, "a", "b", bits)])
     assert run.delivered_s == pytest.approx(times_s[100])

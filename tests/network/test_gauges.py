@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from netsim.network import engine
-from tests.network.rig import NO_HEADERS, carry, one_link, opened, with_snr
+from tests.network.rig import MEGABITS, NO_HEADERS, carry, one_link, opened, with_snr
 
 
 def test_energy_so_far_on_a_wire():
@@ -26,7 +26,7 @@ def test_energy_so_far_on_a_radio(phy):
 
 def test_the_rate_of_a_wired_route_is_that_of_its_slowest_link(tmp_path):
     (tmp_path / "rates").write_text("0 4\n10 1\n")
-    trace = {"kind": "table", "file": tmp_path / "rates"}
+    trace = MEGABITS | {"file": tmp_path / "rates"}
     star = {"link": {"capacity": "4 Mbit/s", "background": 0.25}, "packet": NO_HEADERS}
     network = opened(star, {2: {"link": {"capacity": trace, "background": 0}}})
     assert [network.route_rate_bps(0, 1, at_s) for at_s in (5, 15)] == pytest.approx([3e6, 1e6])

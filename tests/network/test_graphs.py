@@ -20,6 +20,9 @@ ZOO_GML = """graph [
   edge [ source 3 target 3 ]
 ]"""
 
+ENTITIES = "".join(f'<!ENTITY a{n + 1} "{f"&a{n};" * 10}">' for n in range(12))
+LAUGHS = f'<!DOCTYPE g [<!ENTITY a0 "ha">{ENTITIES}]><graphml>&a12;</graphml>'
+
 
 def links_of(file, **keys):
     return carry({"topology": {"kind": "file", "file": file, **keys}, "link": FALLBACK}, []).links
@@ -47,6 +50,9 @@ def test_gml_with_undeclared_parallel_links_and_missing_coordinates(tmp_path):
         "\ufeffsource,target,capacity,latency\r\na, b, 5 Mbit/s, 2 ms\r\nb,c,,\r\n",
         "# links\n\na\tb\t5e6\t0.002\nb c {}",
         "a b {'latency': 0.002, 'capacity': 5e6}\nb c {'weight': 3}\n",
+        "Backbone, 2024\n\nLatency;From;To;Capacity\n0,002;a;b;5,0 Mbit/s\n;;;\n;b;c;\n",
+        "a\tb\t5 Mbit/s\t2 ms\nb\ta\t5 Mbit/s\nb\tc\nc\tb\n",
+        "Router #1,Router #2,5 Mbps,2 ms  # the trunk\nRouter #2,Router #3\n",
         '"from","to","weight","latency","capacity"\n"a","b",1,"2 ms","5 Mbps"\n"b","c",7,,\n',
     ],
 )
@@ -63,6 +69,13 @@ def test_edge_lists_as_people_save_them(tmp_path, text):
         ("a.txt", "a b fast\n", "the link a-b: capacity.*bit rate"),
         ("a.txt", "a b 0.5\n", "capacity 0.5, which would be in bit/s"),
         ("a.txt", "a b {oops\n", "line 1"),
+        ("a.txt", "a b 1e2\n", "capacity 1e2, which would be in bit/s"),
+        ("a.txt", "a b 1Mbps\nb a 2Mbps\n", "directions of the link b-a differ"),
+        ("a.csv", "from,to,Bandwidth (Mbps)\na,b,10\n", "has 'bandwidth .*call it capacity"),
+        ("a.csv", "from,to,delay\na,b,10\n", "call it latency"),
+        ("a.gml", ZOO_GML.replace("Latitude 0.0", "Latitude 4500.0"), "node 0 is at"),
+        ("a.gml", "graph [" + " a [" * 5000, "cannot read"),
+        ("a.graphml", LAUGHS, "line 1: found the XML entity 'a0'"),
         ("a.txt", "", "no links"),
         ("a.graphml", "<graphml><graph>", "cannot read"),
         ("a.graphml", "<html/>", "cannot read"),
@@ -72,6 +85,28 @@ def test_edge_lists_as_people_save_them(tmp_path, text):
 def test_a_malformed_graph_file_is_refused(tmp_path, name, text, problem):
     with pytest.raises(InputError, match=rf"network\.topology\.file: .*{problem}"):
         links_of(saved(tmp_path, name, text))
+
+
+def test_a_file_over_the_size_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.gml").open("wb") as file:
+        file.truncate(60_000_000)
+    with pytest.raises(InputError, match="60 MB, and at most 50"):
+        links_of(tmp_path / "huge.gml")
+
+
+def test_the_default_of_a_graphml_key_holds_for_edges_without_it(tmp_path):
+    graph = nx.path_graph("abc")
+    graph.edges["a", "b"]["capacity"] = "5 Mbit/s"
+    graph.graph["edge_default"] = {"capacity": "2 Mbit/s"}
+    nx.write_graphml(graph, tmp_path / "net.graphml")
+    links = links_of(tmp_path / "net.graphml").capacity_bps
+    assert links[[("a", "b"), ("b", "c")]].tolist() == [5e6, 2e6]
+
+
+def test_a_label_in_place_of_an_id_points_to_the_key_that_allows_it(tmp_path):
+    topology = {"kind": "file", "file": saved(tmp_path, "zoo.gml", ZOO_GML)}
+    with pytest.raises(InputError, match=r"'Quito' is a label.*names: label"):
+        topology_of({"topology": topology, "link": FALLBACK, "hub": "Quito"})
 
 
 def test_a_networkx_graph_with_attributes():

@@ -9,7 +9,7 @@ import pytest
 
 from netsim.network.network import LATENCY_PARTS
 from tests.network.plain import PlainNetwork
-from tests.network.rig import carry, topology_of
+from tests.network.rig import MEGABITS, carry, topology_of
 
 SLICES = ["fixed", "equal", "finish-together", "round-robin", "proportional-fair", "max-rate"]
 TIED_RETRIES = 268
@@ -33,7 +33,7 @@ def random_wire(rng, folder, queues=True):
         file = folder / f"{rng.integers(1 << 60)}.txt"
         rates = rng.uniform(0.2, 5, 5) * [1, 0, 1, 1, 0]
         np.savetxt(file, np.column_stack([rng.uniform(0.005, 0.05, 5).cumsum(), rates]))
-        wire["capacity"] = {"kind": "table", "file": file, "start": rng.uniform(0, 1)}
+        wire["capacity"] = MEGABITS | {"file": file, "start": rng.uniform(0, 1)}
     return wire | {key: value for key, value in extras.items() if rng.random() < 0.3}
 
 

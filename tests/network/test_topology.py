@@ -178,3 +178,9 @@ def test_settings_survive_json_and_pickling():
     )
     assert NetworkSettings.model_validate(settings.model_dump(mode="json")) == settings
     assert pickle.loads(pickle.dumps(settings)) == settings
+
+
+def test_too_many_neighbours_are_refused_before_they_are_listed():
+    star = topology_of({"topology": {"kind": "star", "nodes": 2001}, "link": {"capacity": 1e6}})
+    with pytest.raises(InputError, match="2,001,000 pairs"):
+        star.neighbours()
