@@ -57,10 +57,9 @@ class TraceWriter:
     def copy_tables(self, folder: Path, until_progress: float) -> None:
         """Append the rows, up to a scoring, of each table that another writer left in `folder`."""
         for path in sorted(folder.glob("*.parquet")):
-            for rows in pq.ParquetFile(path).iter_batches():
-                kept = rows.filter(rows["progress"].to_numpy() <= until_progress).drop_columns(
-                    "run"
-                )
+            for rows in pq.ParquetFile(path).iter_batches(use_threads=False):
+                kept = rows.filter(rows["progress"].to_numpy() <= until_progress)
+                kept = kept.drop_columns("run")
                 self.write(path.stem, dict(zip(kept.column_names, kept.columns, strict=True)))
 
     def __enter__(self) -> Self:

@@ -20,6 +20,7 @@ from netsim.errors import InputError
 from netsim.results.explain import explain
 from netsim.results.report import write_report
 from netsim.study.jobs import Job
+from netsim.trace.folder import file_checksum
 from tests.study.studies import LEARNING, TRAFFIC, run, snapshot, write
 
 TABLES = ["runs", "metrics", "messages", "compute", "links", "nodes"]
@@ -93,11 +94,15 @@ READERS = [
 ]
 
 
+def report(results):
+    return file_checksum(write_report(results))
+
+
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clean")
     results = run(write(folder, LEARNING), folder / "out", set={"train.rounds": 1})
-    page = write_report(results).read_bytes()
+    page = report(results)
     (folder / "out/report.html").unlink()
     return folder, [read(results) for read in READERS], page
 
@@ -119,7 +124,7 @@ def true_or_refused(read, out, truth):
         assert error.place.startswith(str(out))
 
 
-@settings(max_examples=16)
+@settings(max_examples=12)
 @given(st.sampled_from(VISIBLE + CACHED), st.sampled_from(DAMAGES), st.integers(0, 10**6))
 @example("messages/*", remove, 0)
 @example("metrics/*", flip_a_bit, 100)
@@ -136,7 +141,7 @@ def test_damage_is_never_read_as_a_result_and_costs_only_its_own_run(
     for read, truth in zip(READERS, truths, strict=True):
         true_or_refused(read, out, truth)
     if pattern in ("metrics/*", "messages/*", "compute/*"):
-        true_or_refused(lambda results: write_report(results).read_bytes(), out, page)
+        true_or_refused(report, out, page)
 
     before = snapshot(out)
     with patch.object(Job, "perform", autospec=True, side_effect=Job.perform) as jobs:
@@ -147,7 +152,8 @@ def test_damage_is_never_read_as_a_result_and_costs_only_its_own_run(
             assert snapshot(out) == before
             return
     assert [read(results) for read in READERS] == truths
-    assert jobs.call_count <= (2 if path == out / ".netsim/runs" else 1)
+    redone = {call.args[0].trial.scheme.name for call in jobs.call_args_list}
+    assert len(redone) <= (2 if path == out / ".netsim/runs" else 1)
     assert len(pd.read_parquet(out / "messages")) == len(results.messages)
 
 

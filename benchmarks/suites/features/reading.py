@@ -8,22 +8,27 @@ from benchmarks.suites.features.timing import command_s, run, saved, seconds, wi
 _VARY, _REQUIRE = "network.link.capacity", "time_s <= 2 s"
 
 
+def _study(large: bool) -> Block:
+    return capacities(75 if large else 2)
+
+
 def _prepare(large: bool) -> Block:
-    """Leaves a sweep in `many` and a long run in `long`; gives the sweep's scenario."""
-    run(sweep := capacities(75 if large else 2), "many")
+    """Leaves a sweep in `many` and a long run in `long`; gives a scenario to size."""
+    run(sweep := _study(large), "many")
     talkative = learning(large=False) | {"schemes": ["inl"]}
     talkative["network"]["topology"]["nodes"] = 16
     talkative["train"] = {"rounds": 3 if large else 1, "batch_size": 2 if large else 24}
     run(talkative, "long")
-    return sweep
+    latencies = {"from": "1 ms", "to": "9 ms", "step": "2 ms"} if large else ["1 ms"]
+    return sweep | {"sweep": {"network.link.latency": latencies, "seed": [0, 1]}}
 
 
 def by_command(large: bool) -> dict[str, float]:
-    scenario = saved(_prepare(large))
+    scenario = saved(_prepare(large), "sized.json")
     sizing = ["--vary", _VARY, "--require", _REQUIRE, "--out", "many"]
     commands = {
         "help": ["--help"],
-        "check": ["check", scenario],
+        "check": ["check", saved(_study(large))],
         "report": ["report", "many"],
         "explain all": ["explain", "many"],
         "explain one": ["explain", "long"],

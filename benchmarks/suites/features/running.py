@@ -6,7 +6,10 @@ from benchmarks.suites.features.timing import command_s, run, saved, seconds, wi
 
 def by_command(family: str, large: bool) -> dict[str, float]:
     """All its features in one `netsim run`, with the default workers."""
-    return {"seconds": command_s("run", saved(FAMILIES[family](large).swept()))}
+    scenario = saved(FAMILIES[family](large).swept())
+    if not large:
+        command_s("run", scenario, "--out", "warm-up")  # compiles the loops, if nothing has yet
+    return {"seconds": command_s("run", scenario)}
 
 
 def by_python(family: str, large: bool) -> dict[str, float]:

@@ -25,9 +25,9 @@ def with_total(figures: Mapping[str, float]) -> dict[str, float]:
     return {"seconds": sum(figures.values()), **figures}
 
 
-def saved(scenario: Mapping[str, Any]) -> str:
-    Path("scenario.json").write_text(json.dumps(scenario))
-    return "scenario.json"
+def saved(scenario: Mapping[str, Any], name: str = "scenario.json") -> str:
+    Path(name).write_text(json.dumps(scenario))
+    return name
 
 
 def run(scenario: Mapping[str, Any], out: str, **settings: Any) -> None:
