@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -88,6 +89,7 @@ def test_init_lists_and_copies(netsim):
     assert netsim("init", "quickstart")[0] == 0
     assert netsim("check", "quickstart.yaml")[0] == 0
     assert netsim("init", "quikstart")[0] == 2
+    assert netsim("schema")[1] == Path("netsim.schema.json").read_text("utf-8")
 
 
 def test_help_and_check_load_no_slow_library(tmp_path):

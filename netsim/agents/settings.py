@@ -85,6 +85,8 @@ AnyEvent = Annotated[Event | Availability, BeforeValidator(_event_or_file)]
 
 
 class Periodic(Settings):
+    """Evenly spaced queries."""
+
     kind: Literal["periodic"] = "periodic"
     rate: Annotated[Hertz, Field(gt=0)] = 10.0
     """Queries a second, the first at time 0."""
@@ -94,6 +96,8 @@ class Periodic(Settings):
 
 
 class Poisson(Settings):
+    """Queries with independent, exponential gaps."""
+
     kind: Literal["poisson"] = "poisson"
     rate: Annotated[Hertz, Field(gt=0)] = 10.0
     """Mean queries a second."""
@@ -103,6 +107,8 @@ class Poisson(Settings):
 
 
 class Logged(Settings):
+    """Queries at the times that a file lists."""
+
     kind: Literal["file"] = "file"
     file: InputPath
     """A file with one time on each line, in seconds unless it has a unit."""
