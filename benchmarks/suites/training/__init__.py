@@ -51,21 +51,19 @@ def _flower(workload: Workload) -> Contender:
     return _contender("Flower", "with_flower", workload, settings=settings, once=True, **PEER)
 
 
-def _case(
-    name: str, title: str, workload: Workload, times: float, *rivals: Contender, repeats: int = 2
-) -> Case:
+def _case(name: str, title: str, workload: Workload, times: float, *rivals: Contender) -> Case:
     contenders = [_contender("netsim", "with_netsim", workload), _plain(workload), *rivals]
     target = Faster(times, [rival.name for rival in contenders[1:]])
-    return Case(name, title, contenders, [target], repeats)
+    return Case(name, title, contenders, [target], repeats=2)
 
 
 def _fedavg(name: str, title: str, workload: Workload, times: float, *more: Contender) -> Case:
     peers = _pfl(workload, ONE_OR_ALL), _flower(workload)
-    return _case(name, title, workload, times, *peers, *more, repeats=3)
+    return _case(name, title, workload, times, *peers, *more)
 
 
 def _variant(name: str, title: str, **changes: Any) -> Case:
-    workload = replace(SMALL, **changes)
+    workload = replace(SMALL, rounds=2, **changes)
     # pfl averages no batch-norm statistics, so it would run another algorithm.
     return _case(name, title, workload, 3, *([] if workload.batch_norm else [_pfl(workload)]))
 

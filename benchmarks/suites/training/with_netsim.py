@@ -10,7 +10,7 @@ import netsim
 from benchmarks.suites.training import data
 from benchmarks.suites.training.workload import Workload
 
-LONGER = 4
+LONGER = 3
 """netsim's rounds are short beside what a run costs once, so it is timed on more of them."""
 
 
