@@ -1,0 +1,58 @@
+"""The network by itself: packets, NR slots, idle time, and the replay of a large round."""
+
+from benchmarks.harness import AtMost, Case, Contender, Faster, Group
+from benchmarks.suites.network.star import ns3_obstacle
+
+_STAR, _CELL = f"{__name__}.star", f"{__name__}.cell"
+_SCHEDULERS = [{"scheduler": name} for name in ("Map", "PriorityQueue")]
+_BARE = "ns-3 without IP"
+
+
+def _ns3(name: str, packets: int, ip: bool) -> Contender:
+    arguments = {"packets": packets, "ip": ip}
+    return Contender(name, f"{_STAR}:ns3", arguments, _SCHEDULERS, obstacle=ns3_obstacle)
+
+
+# Each gets enough packets from a leaf, or slots, to work for a few seconds.
+STAR = Case(
+    "star",
+    "100 leaves through one bottleneck",
+    [
+        Contender("netsim", f"{_STAR}:netsim", {"packets": 100_000}),
+        _ns3("ns-3", 2000, ip=True),
+        _ns3(_BARE, 10_000, ip=False),
+        Contender("ns.py", f"{_STAR}:ns_py", {"packets": 1500}, environment="network"),
+    ],
+    [Faster(20, ["ns-3"]), Faster(20, [_BARE]), Faster(50, ["ns.py"])],
+)
+CELL = Case(
+    "nr-cell",
+    "NR, 20 users, 52 resource blocks, proportional fair",
+    [
+        Contender("netsim", f"{_CELL}:netsim", {"slots": 100_000}),
+        Contender("Sionna SYS", f"{_CELL}:sionna", {"slots": 1500}, environment="network"),
+    ],
+    [Faster(100, ["Sionna SYS"])],
+)
+IDLE = Case(
+    "idle-cell",
+    "200 bursts in that cell",
+    [
+        Contender(name, f"{_CELL}:bursts", {"count": 200, "apart_s": apart_s})
+        for name, apart_s in {"a second apart": 1, "a day apart": 86_400}.items()
+    ],
+    [AtMost(1.2, contender="a day apart", per="a second apart")],
+)
+REPLAY = Case(
+    "gatta-round",
+    "a GATTA round at the paper's size",
+    [Contender("netsim", f"{__name__}.gatta:round_and_replays")],
+    [AtMost(0.1, "share_of_training"), AtMost(0.1, "lossy_share_of_training")],
+    repeats=1,
+)
+GROUPS = [
+    Group("packets", [STAR], "seconds a million packets"),
+    Group("slots", [CELL], "seconds a thousand slots"),
+    Group("idle", [IDLE]),
+    Group("replay", [REPLAY]),
+]
