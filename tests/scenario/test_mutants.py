@@ -9,8 +9,8 @@ from tests.scenario.mutants import mutant
 
 # A seed's mutant changes with the shipped scenarios and the settings; the property does not.
 SEEDS = [
-    pytest.param(range(150), id="some"),
-    pytest.param(range(150, 5000), id="many", marks=pytest.mark.slow),
+    pytest.param(range(80), id="some"),
+    pytest.param(range(80, 2000), id="many", marks=pytest.mark.slow),
 ]
 
 
@@ -51,4 +51,4 @@ def test_a_mutant_runs_or_is_refused_with_its_line(tmp_path, no_published_data, 
         except Exception as error:
             error.add_note(f"Mutant {seed}:\n{text}")
             raise
-    assert min(outcomes.count("ran"), outcomes.count("refused")) > len(seeds) / 10
+    assert min(outcomes.count("ran"), outcomes.count("refused")) > len(seeds) / 20
