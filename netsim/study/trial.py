@@ -23,13 +23,14 @@ from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme
 from netsim.settings import fingerprint
 from netsim.study import memory
+from netsim.trace.folder import RUN_FILES
 
 if TYPE_CHECKING:
     from netsim.agents import Team
 
 Report = Callable[[float], None]
 
-WEIGHTS = "weights.safetensors"
+WEIGHTS = RUN_FILES["weights"]
 
 _PACKAGE = Path(__file__).parents[1]
 _LEARNING_CODE = ("learning", "schemes", "agents", "radio/pathloss.py", "streams.py")
