@@ -116,6 +116,10 @@ def _run(block, names):
 
 def _command(words):
     assert words[0] == "netsim", "only netsim's commands are run; fence others as `sh not-run`"
+    if words[-2:-1] == [">"]:
+        with Path(words[-1]).open("w", encoding="utf-8") as file, redirect_stdout(file):
+            _command(words[:-2])
+        return
     # In this process, since a new one would spend longer on importing torch than on the example.
     with patch.object(sys, "argv", words), pytest.raises(SystemExit) as end:
         main()
