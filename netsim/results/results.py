@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from netsim.errors import InputError, suggest
 from netsim.results import answer, ranking, summary, tables
@@ -140,8 +141,18 @@ class Results:
         # A set of cases may be named like a column of the table, such as `medium`.
         renamed = {key: f"sweep.{key}" for key in self.keys if key in known}
         own = [column for column in wanted if column in renamed or column not in labels]
-        rows = self.read(name, self.runs["run"], ["run", *dict.fromkeys(own)]).to_pandas()
-        return self.runs[labels].rename(columns=renamed).merge(rows, on="run")
+        stored = ["run", *dict.fromkeys(own)]
+        arrays = dict(zip(stored, self.read(name, self.runs["run"], stored).columns, strict=True))
+        places = pc.index_in(arrays.pop("run"), pa.array(self.runs["run"], pa.string())).to_numpy()
+        # Column by column, so that a long table is never held twice.
+        frame = {}
+        for column in stored[1:]:
+            frame[column] = pa.table([arrays.pop(column)], [column]).to_pandas()[column]
+            pa.default_memory_pool().release_unused()
+        beside = {
+            renamed.get(label, label): self.runs[label].array.take(places) for label in labels
+        }
+        return pd.DataFrame(beside | frame, copy=False)
 
     def read(self, name: str, runs: Sequence[str], columns: Sequence[str]) -> pa.Table:
         """Some runs' rows of a table as they are on disk. Other runs' files are not opened."""
