@@ -103,7 +103,8 @@ class ErdosRenyi(_Random):
         import networkx as nx
 
         _refuse_too_many(self.p * math.comb(self.nodes, 2))
-        return nx.fast_gnp_random_graph(self.nodes, self.p, seed)
+        # networkx divides by log(1 - p), which is 0 for a tiny p.
+        return nx.fast_gnp_random_graph(self.nodes, self.p if 1 - self.p < 1 else 0, seed)
 
 
 class Geometric(_Random):

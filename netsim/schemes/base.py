@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from netsim import learning
 from netsim.agents import Team
@@ -117,9 +117,9 @@ class Scheme(Extensible):
 class LocalWork(Scheme):
     """A scheme whose nodes train by themselves between exchanges."""
 
-    local_epochs: Count = 1
+    local_epochs: Annotated[Count, Field(le=10_000)] = 1
     """Passes over its own data that a node makes in a round."""
-    local_steps: Count | None = None
+    local_steps: Annotated[Count, Field(le=1_000_000)] | None = None
     """Steps that a node takes in a round, in place of whole passes."""
 
     @model_validator(mode="after")

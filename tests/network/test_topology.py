@@ -134,6 +134,7 @@ def test_a_large_star_builds_no_tree_of_routes():
         ({"link": LINK, "data_nodes": ["hub"]}, {}, "network.data_nodes", "holds no data"),
         ({"link": LINK | {"loss": 1}}, {}, "network.link.loss", "without end"),
         ({"topology": {"kind": "complete", "nodes": 9000}}, {}, "network.topology.nodes", "links"),
+        ({"topology": {"kind": "erdos-renyi", "p": 1e-300}}, {}, "network.topology", "denser"),
     ],
 )
 def test_a_network_that_cannot_run_is_refused_with_its_key(network, nodes, key, problem):

@@ -30,6 +30,7 @@ def test_the_manual_states_the_limits_that_the_code_keeps():
     [
         ("network.topology.nodes=1000001", "1,?000,?000"),
         ("network.topology={kind: complete, nodes: 3000}", "2,000,000"),
+        ("schemes.fl.local_steps=1e9", "1,?000,?000"),
         ("inference.queries=1e8", "10,?000,?000"),
         ("data.source={kind: gaussian, samples: 1e13}", "at least 600 TB of memory"),
     ],
