@@ -63,7 +63,7 @@ class ModelSettings(Settings):
     decoder: Literal["dense", "none"] = "dense"
     """`none` takes the encoder's output as the prediction, for a model that is already whole."""
     activation: Literal["relu", "elu", "tanh", "identity"] = "relu"
-    """The function after every layer but the last."""
+    """The function after every layer but the last. `relu` leaks in a latent narrower than 16."""
     batch_norm: bool | None = None
     """Whether batch normalization follows the encoder's layers; by default only in `vgg`."""
     dropout: Annotated[Share, Field(lt=1)] | None = None

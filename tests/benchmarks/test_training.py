@@ -13,7 +13,7 @@ from benchmarks.suites.training import data, plain, torch_parts, with_netsim
 from benchmarks.suites.training.workload import Workload
 
 # With one batch an epoch, the order of the samples does not matter.
-TOY = Workload(nodes=4, samples=100, unequal=True, test_samples=40, widths=(8,), batch_size=400)
+TOY = Workload(nodes=4, samples=100, unequal=True, test_samples=40, widths=(16,), batch_size=400)
 
 
 @pytest.fixture(autouse=True)

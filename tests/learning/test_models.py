@@ -143,3 +143,13 @@ def test_recurrence_attention_and_grouped_convolutions_are_counted():
     assert Net(layer, [(5, 8)]).forward_flops == 2 * (5 * 8 * (4 * 8 + 2 * 12) + 2 * 5 * 5 * 8)
     depthwise = Net(nn.Conv2d(6, 6, 3, padding=1, groups=6), [(6, 4, 4)], upstream=1)
     assert (depthwise.forward_flops, depthwise.backward_flops) == (2 * 96 * 9, 4 * 96 * 9)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_narrow_latent_does_not_die(seed):
+    model = {"hidden": [48], "latent": 1, "decoder_hidden": [32]}
+    train = {"rounds": 4, "batch_size": 32}
+    assert (
+        run("raw", seed=seed, data={"source": "digits"}, model=model, train=train).row["accuracy"]
+        > 0.3
+    )

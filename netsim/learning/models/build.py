@@ -17,6 +17,8 @@ from netsim.usercode import Code
 
 Shape = tuple[int, ...]
 
+_NARROW_LATENT = 16  # fewer ReLU units than this can all die, and the model then learns nothing
+
 
 def output_shape(module: nn.Module, shape: Shape) -> Shape:
     """What `module` makes of one sample of `shape`. Its state stays as it is."""
@@ -118,7 +120,9 @@ def _encoder_blocks(
     elif ends_in_dense and model.decoder == "none":
         tail.append(nn.Sequential(nn.Linear(widths[-1], outputs)))
     elif ends_in_dense:
-        tail += dense([widths[-1], model.latent], model.activation, bool(model.batch_norm))
+        leaks = model.activation == "relu" and model.latent < _NARROW_LATENT
+        activation = "leaky" if leaks else model.activation
+        tail += dense([widths[-1], model.latent], activation, bool(model.batch_norm))
     if tail:
         tail[0] = nn.Sequential(nn.Flatten(), *tail[0].children())
     return blocks + tail

@@ -1,6 +1,7 @@
 """The blocks that models are built from. A split scheme cuts between blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -9,7 +10,13 @@ from torch.nn import functional
 
 from netsim.learning.randomness import Dropout, current
 
-ACTIVATIONS = {"relu": nn.ReLU, "elu": nn.ELU, "tanh": nn.Tanh, "identity": nn.Identity}
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "elu": nn.ELU,
+    "tanh": nn.Tanh,
+    "identity": nn.Identity,
+}
+ACTIVATIONS["leaky"] = partial(nn.LeakyReLU, 0.1)
 
 
 def dense(
