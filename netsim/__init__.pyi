@@ -4,6 +4,7 @@ from .errors import InputError as InputError
 from .results import Results as Results
 from .results import load as load
 from .schemes import Scheme as Scheme
+from .study.models import load_inputs as load_inputs
 from .study.models import load_models as load_models
 from .study.sizing.size import size as size
 from .study.study import run as run

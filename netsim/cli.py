@@ -100,10 +100,11 @@ def check(
     device: Device = None,
     shard: Shard = None,
 ) -> None:
-    """Validate a scenario, and count the trainings and replays it needs."""
+    """Validate a scenario, describe its data, and count the trainings and replays it needs."""
     from netsim.study.study import Study
 
-    print("\n".join(Study(scenario, out, overrides or (), shard, device).summary()))
+    study = Study(scenario, out, overrides or (), shard, device)
+    print("\n".join([*study.describe_data(), *study.summary()]))
 
 
 @app.command()

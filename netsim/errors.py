@@ -1,9 +1,12 @@
 """The errors that netsim reports to its users."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 Key = tuple[str | int, ...]
+
+# What other tools call netsim's keys and kinds.
+_SYNONYMS = {"epochs": "rounds", "fedavg": "fl", "learning_rate": "lr"}
 
 
 class InputError(ValueError):
@@ -36,9 +39,18 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def suggest(word: object, options: Iterable[str]) -> str:
+def shortlist(items: Sequence[str], most: int) -> str:
+    """`items` joined by commas. Of more than `most`, those at either end."""
+    if len(items) > most:
+        items = [*items[: most - most // 2], "...", *items[len(items) - most // 2 :]]
+    return ", ".join(items)
+
+
+def suggest(word: object, options: Iterable[str], most: int | None = None) -> str:
     """The end of a message about an unknown `word`: the nearest option, or else all of them."""
     options = list(options)
+    if (meant := _SYNONYMS.get(str(word).lower())) in options:
+        return f"did you mean {meant!r}?"
     if near := get_close_matches(str(word).lower(), options, n=1):
         return f"did you mean {near[0]!r}?"
-    return f"expected one of: {', '.join(options)}"
+    return f"expected one of: {shortlist(options, most or len(options))}"

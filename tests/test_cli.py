@@ -37,7 +37,14 @@ def test_run_prints_the_comparison_and_the_other_commands_read_its_folder(tmp_pa
 def test_check_counts_the_work_and_writes_nothing(tmp_path, netsim):
     write(tmp_path, LEARNING + "sweep: {network.link.capacity: [1 Mbps, 2 Mbps], seed: [0, 1]}")
     before = snapshot(tmp_path)
-    assert netsim("check", "s.yaml")[:2] == (0, "s, 8 runs: 4 trainings, 8 replays, 0 cached\n")
+    status, output = netsim("check", "s.yaml")[:2]
+    assert status == 0
+    assert output.splitlines() == [
+        "Data: 240 training and 60 test samples",
+        "  3 classes: 0 (100), 1 (100), 2 (100)",
+        "  1 view of 6 features",
+        "s, 8 runs: 4 trainings, 8 replays, 0 cached",
+    ]
     coupled = netsim("check", "s.yaml", "--set", "mode=coupled")[1]
     assert "inl runs coupled: " in coupled
     assert "0 trainings, 0 replays, 8 coupled runs" in coupled

@@ -1,5 +1,6 @@
 """Turns a tree into frozen settings, and errors in those settings back into places in a file."""
 
+import re
 from functools import partial
 from pathlib import Path
 
@@ -90,6 +91,8 @@ def _as_input_error(details: ErrorDetails, tree: Tree) -> InputError:
     if details["type"] == "literal_error":
         options = details["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         return InputError(f"{found}; {suggest(details['input'], options)}", tuple(key))
+    if details["type"] == "float_parsing" and re.search(r"\d,\d", str(details["input"])):
+        return InputError(f"{found}, expected a number; write decimals after a point", tuple(key))
     if expected := _EXPECTED.get(details["type"]):
         return InputError(f"{found}, expected {expected}", tuple(key))
     return InputError(f"{found}, but it {details['msg'].removeprefix('Input ')}", tuple(key))

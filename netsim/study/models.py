@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from netsim import learning
 from netsim.errors import InputError
+from netsim.learning.data.inputs import Inputs
 from netsim.scenario.settings import Scenario
 from netsim.study.trial import Trial
 
@@ -23,6 +25,31 @@ def load_models(folder: str | Path, run: str) -> dict[str, nn.Module]:
     `run` is a run's hash, the start of one, or a scheme's name.
     This reads the run's data again, and runs any `file.py` that its scenario names.
     """
+    trial, weights = _rebuild(folder, run)
+    judge = trial.team().judge
+    assert judge is not None
+    modules = judge.modules(judge.start)
+    learning.load_weights(modules, weights)
+    return modules
+
+
+def load_inputs(folder: str | Path, run: str) -> Inputs:
+    """How raw samples become the views that `run`'s models take, and what their outputs mean.
+
+    This reads the run's data again, and warns if that may have changed.
+    """
+    trial, weights = _rebuild(folder, run)
+    if trial.run_id != weights.stem:
+        warnings.warn(
+            f"netsim, or a file that run {weights.stem} names, has changed since that run; if its "
+            "data has, these are not the inputs that its models were trained on",
+            stacklevel=2,
+        )
+    return trial.data().inputs
+
+
+def _rebuild(folder: str | Path, run: str) -> tuple[Trial, Path]:
+    """The run's trial, and the file of its weights."""
     from netsim.results import load
 
     results = load(folder)
@@ -41,8 +68,4 @@ def load_models(folder: str | Path, run: str) -> dict[str, nn.Module]:
             f"run {run} cannot be rebuilt, because a file that it names has moved or it was given "
             f"a Python object; read {weights} with safetensors instead. {error}"
         ) from None
-    judge = Trial(scenario, scenario.schemes[0]).team().judge
-    assert judge is not None
-    modules = judge.modules(judge.start)
-    learning.load_weights(modules, weights)
-    return modules
+    return Trial(scenario, scenario.schemes[0]), weights

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pydantic import ValidationError
 
 from netsim.errors import InputError
-from netsim.scenario.points import Experiment
+from netsim.scenario.points import Experiment, experiments
+from netsim.scenario.validate import located
 from netsim.study.trial import Trial
 
 
@@ -18,13 +19,30 @@ class Run:
         scenario = experiment.scenario
         with self.locating():
             self.trial = Trial(scenario, scenario.schemes[0])
+            self.trial.check_huge_network()
             self.id: str = self.trial.run_id
             self.recording_id: str | None = self.trial.recording_id
 
     @contextmanager
     def locating(self) -> Iterator[None]:
-        """Adds the file, the line and the sweep point to an error in the input."""
+        """Adds the file, the line and the sweep point if it matters, to an error in the input."""
         try:
             yield
         except (InputError, ValidationError) as error:
+            if self._spans_the_sweep(error):
+                raise located(error, self.experiment.tree) from None
             raise self.experiment.located(error) from None
+
+    def _spans_the_sweep(self, error: Exception) -> bool:
+        """Whether this is the first point, and the last, where every key differs, fails alike."""
+        first = self.experiment
+        if not first.choices or first.own or any(choice.position for choice in first.choices):
+            return False
+        try:
+            *_, last = (e for e in experiments(first.source) if e.position == first.position)
+            trial = Trial(last.scenario, last.scenario.schemes[0])
+            trial.check_huge_network()
+            trial.check()
+        except (InputError, ValidationError) as other:
+            return str(other) == str(error)
+        return False

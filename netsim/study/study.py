@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.scenario.points import experiments
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
 from netsim.study.display import Display
 from netsim.study.plan import Plan, Work, candidates
 from netsim.study.publish import publish
+from netsim.study.runs import Run
 from netsim.study.session import Session
 from netsim.study.store import Store
 from netsim.study.visible import refuse_foreign_files
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from netsim.results import Results
 
 _PUBLISH_EVERY_S = 30.0
+_DATA_SHOWN = 3
 
 
 def run(
@@ -88,6 +90,22 @@ class Study:
         self._rows = self.plan.shard(*part) if part else self.plan.rows
         self._notes = self.plan.check(self._rows, self._store)
         self._publish_at_s = 0.0
+
+    def describe_data(self) -> list[str]:
+        """What was understood of the data, for the first few of its distinct settings."""
+        distinct: dict[str, Run] = {}
+        for run in (row.run_with() for row in self._rows):
+            if run.trial.scheme.learns:
+                distinct.setdefault(run.trial.data_id, run)
+        lines = []
+        for run in list(distinct.values())[:_DATA_SHOWN]:
+            with run.locating():
+                samples, *details = run.trial.describe_data()
+            where = f" with {run.experiment.where}" * (len(distinct) > 1)
+            lines += [f"Data{where}: {samples}", *(f"  {line}" for line in details)]
+        if (more := len(distinct) - _DATA_SHOWN) > 0:
+            lines.append(f"Data: {count(more, 'more setting')}, not shown")
+        return lines
 
     def summary(self) -> list[str]:
         """What the user should know, and what is left to do."""

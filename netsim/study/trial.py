@@ -16,8 +16,10 @@ from netsim.agents.observer import Plan
 from netsim.agents.settings import Event, Phase, Stop
 from netsim.errors import InputError, Key
 from netsim.learning.data import Data, prepare
+from netsim.learning.data.summary import describe
 from netsim.learning.settings import TrainSettings
 from netsim.network.drawing import require_nodes
+from netsim.network.shapes import Cells, Grid, Line, Ring, Star
 from netsim.network.topology import Topology, lay_out
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme
@@ -38,6 +40,8 @@ _TIMING_CODE = ("network", "radio", "kernel", "trace", "study/trial.py", "study/
 _topologies: dict[str, Topology] = {}
 _TOPOLOGIES_KEPT = 8
 _fitting: set[str] = set()
+_descriptions: dict[str, list[str]] = {}
+_SLOW_TO_LAY_OUT = 50_000
 
 
 @cache
@@ -172,16 +176,36 @@ class Trial:
         assert scenario.data is not None
         return prepare(scenario.data, len(self.topology.data_nodes), scenario.seed_of("learning"))
 
-    def _data(self) -> Data:
+    def data(self) -> Data:
+        """The data as this scheme takes it."""
         data, settings = self._all_data(), self.scenario.data
         assert settings is not None
         with self.within_scheme():
             return self.scheme.adapt(data, settings, len(data.train_shares))
 
+    @cached_property
+    def data_id(self) -> str:
+        """Equal for trials whose data differs only by the seed."""
+        return fingerprint(self.scenario.data, len(self.topology.data_nodes))
+
+    def describe_data(self) -> list[str]:
+        if self.data_id not in _descriptions:
+            _descriptions[self.data_id] = describe(self._all_data())
+        return _descriptions[self.data_id]
+
+    def check_huge_network(self) -> None:
+        """Refuse data that does not suit a huge network, without first laying that out."""
+        scenario, network = self.scenario, self.scenario.network
+        shape, all_hold_data = network.topology, network.data_nodes is None and not network.relays
+        counted = isinstance(shape, Star | Cells | Line | Ring | Grid) and all_hold_data
+        nodes = getattr(shape, "nodes", 0) if counted else 0
+        if scenario.data and self.scheme.learns and nodes > _SLOW_TO_LAY_OUT:
+            prepare(scenario.data, nodes, scenario.seed_of("learning"))
+
     def check(self, data: bool = True) -> list[str]:
         """Raise what can be known to be wrong before training, and give the notes to disclose."""
         scenario, topology = self.scenario, self.topology
-        held = self._data() if data and self.scheme.learns else None
+        held = self.data() if data and self.scheme.learns else None
         if held and scenario.target:
             with _under("target"):
                 scenario.target.check(classifies=held.classes is not None)
@@ -192,6 +216,7 @@ class Trial:
             notes = memory.check(self, held) if held else []
             if held:
                 self._check_model(held)
+                self.describe_data()  # While the data is in memory.
             if self.why_lossy:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
             if scenario.stop != Stop():
@@ -228,7 +253,7 @@ class Trial:
             return scheme.team(seed)  # type: ignore[arg-type]
         scoring, nodes = self.scenario.scoring, topology.data_nodes
         problem = learning.Problem(
-            self._data(),
+            self.data(),
             scheme.model,
             scheme.train,
             scoring,

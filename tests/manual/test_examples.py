@@ -64,7 +64,9 @@ def test_the_own_table_is_learned_by_columns_and_by_rows(tmp_path):
 
 
 def test_the_own_models_learn_are_cut_between_layers_and_load_back(tmp_path):
-    model = follow(MODEL, tmp_path)["model"]
+    page = follow(MODEL, tmp_path)
+    model = page["model"]
+    assert (page["digits"].target == page["guesses"]).mean() > 0.7
     assert netsim.load(tmp_path / "out/encoder").runs.accuracy.min() > 0.7
     runs = netsim.load(tmp_path / "out/net").runs.set_index("scheme")
     assert runs.accuracy.min() > 0.7

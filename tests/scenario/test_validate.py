@@ -50,3 +50,26 @@ def test_an_error_names_file_line_and_key(tmp_path, old, new, message):
 def test_every_sweep_point_is_checked(tmp_path, sweep, message):
     with pytest.raises(InputError, match=rf"s\.yaml:{message}"):
         Study(write(tmp_path, f"{LEARNING}sweep:\n  {sweep}"), tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("setting", "ending"),
+    [
+        ("train.epochs=3", "did you mean 'rounds'?"),
+        ("schemes=[fedavg]", "did you mean 'fl'?"),
+        ("train.lr=0,01", "write decimals after a point"),
+        ("data.downsample=2", "a row of 6 values"),
+        ("network.topology.nodes=1000000", "(data.limit, data.split)"),
+    ],
+)
+def test_an_error_at_every_point_ends_with_its_advice(tmp_path, setting, ending):
+    file = write(tmp_path, LEARNING + "sweep: {seed: [0, 1]}")
+    with pytest.raises(InputError) as caught:
+        Study(file, tmp_path / "out", [setting])
+    assert caught.value.message.endswith(ending)
+
+
+def test_an_error_at_the_first_point_alone_names_it(tmp_path):
+    file = write(tmp_path, LEARNING + "sweep: {network.topology.nodes: [900, 2]}")
+    with pytest.raises(InputError, match=r"\(with network.topology.nodes=900\)"):
+        Study(file, tmp_path / "out")

@@ -1,7 +1,6 @@
 """Finds the columns that the user means by a name, a prefix or a pattern."""
 
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -43,5 +42,5 @@ class ColumnFinder:
         return list(dict.fromkeys(found))
 
     def unknown(self, word: str, key: Key) -> InputError:
-        hint = textwrap.shorten(suggest(word, self._exact), 200, placeholder=" ...")
+        hint = suggest(word, self._exact, most=10)
         return InputError(f"there is no column {word!r}; {hint}", key)

@@ -1,15 +1,19 @@
 """Whether labels are classes or quantities, and their numbering."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.learning.data.features import is_whole
+
+if TYPE_CHECKING:
+    from netsim.learning.data.sources.dataset import Dataset
 
 Task = Literal["classification", "regression"]
 _KEY = ("data", "task")
 _FEW_CLASSES = 20
+_QUOTED = 4
 
 
 def encode_labels(labels: np.ndarray, task: Task | None) -> tuple[np.ndarray, int | None]:
@@ -33,26 +37,46 @@ def encode_labels(labels: np.ndarray, task: Task | None) -> tuple[np.ndarray, in
     return numbers.astype(np.int64), len(names)
 
 
+def are_classes(labels: np.ndarray, task: Task | None) -> bool:
+    """Whether a single column of `labels` is classified."""
+    return (task or _evident_task(labels.reshape(-1, 1))) == "classification"
+
+
+def class_names(dataset: "Dataset", classes: np.ndarray) -> tuple[Any, ...]:
+    """Each class's label as its first sample has it, given each sample's class."""
+    given = dataset.labels.reshape(len(classes), -1)
+    if given.shape[1] > 1:
+        return tuple(range(given.shape[1]))
+    first = np.unique(classes, return_index=True)[1]
+    if _is_numeric(given):
+        return tuple(int(label) if label % 1 == 0 else label for label in given[first, 0].tolist())
+    return tuple(dataset.cite(row)[0] if dataset.cite else str(given[row, 0]) for row in first)
+
+
 def check_classes(
-    given: np.ndarray, classes: np.ndarray, train: np.ndarray, test: np.ndarray
+    dataset: "Dataset", classes: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> tuple[str, ...]:
-    """Notes on classes that no model can learn, which are often slips in the labels as `given`."""
+    """Notes on classes that no model can learn, which are often slips in the labels."""
     unseen = np.setdiff1d(classes[test], classes[train])
     if len(unseen) == len(np.unique(classes[test])):
         raise InputError("no class of the test samples has a training sample", ("data", "label"))
+    names, sizes = class_names(dataset, classes), np.bincount(classes)
 
-    def example(found: np.ndarray) -> str:
-        label = given[np.argmax(classes == found[0])]
-        return repr(label.item() if label.size == 1 else int(found[0]))
+    def quote(number: int) -> str:
+        first = int(np.argmax(classes == number))
+        place = f", first in {dataset.cite(first)[1]}" if dataset.cite else ""
+        return f"{names[number]!r} ({count(int(sizes[number]), 'sample')}{place})"
 
     notes = []
     if len(unseen):
         notes.append(
             f"no node holds a training sample of {len(unseen)} of the test set's classes, "
-            f"such as {example(unseen)}"
+            f"such as {names[unseen[0]]!r}"
         )
-    if len(single := np.flatnonzero(np.bincount(classes) == 1)):
-        notes.append(f"{len(single)} of the labels occur only once, such as {example(single)}")
+    dwarfed = (sizes > 0) & (sizes < 10) & (20 * sizes <= sizes.max())
+    if len(rare := np.flatnonzero(dwarfed | (sizes == 1))):
+        listed = ", ".join(map(quote, rare[:_QUOTED])) + ", ..." * (len(rare) > _QUOTED)
+        notes.append(f"rare labels, which may be slips, are classes of their own: {listed}")
     return tuple(notes)
 
 

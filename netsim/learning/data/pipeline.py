@@ -8,7 +8,8 @@ import numpy as np
 from netsim.errors import InputError, count
 from netsim.learning.data import partitions, sources, views
 from netsim.learning.data.features import downsample, moments, standardize, value_bits
-from netsim.learning.data.labels import check_classes, encode_labels
+from netsim.learning.data.inputs import Inputs
+from netsim.learning.data.labels import check_classes, class_names, encode_labels
 from netsim.learning.data.partitions import Column, Dirichlet, Labels, Shares
 from netsim.learning.data.samples import Data, Samples
 from netsim.learning.data.settings import DataSettings
@@ -39,7 +40,7 @@ def forget_data() -> None:
 
 def per_node_views(data: Data, settings: DataSettings, nodes: int) -> Data:
     """`data` with exactly one view for each node, as in-network learning needs it."""
-    held = list(map(View, data.train.views, data.test.views, data.value_bits))
+    held = list(map(View, data.train.views, data.test.views, data.value_bits, data.inputs.places))
     if settings.views is not None or any(view.train is not held[0].train for view in held):
         _require_one_each(held, nodes)
         return data
@@ -49,6 +50,7 @@ def per_node_views(data: Data, settings: DataSettings, nodes: int) -> Data:
         train=Samples(tuple(part.train for part in parts), data.train.labels),
         test=Samples(tuple(part.test for part in parts), data.test.labels),
         value_bits=tuple(part.bits for part in parts),
+        inputs=replace(data.inputs, places=tuple(part.places for part in parts)),
     )
 
 
@@ -63,18 +65,28 @@ def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
     if settings.split.test and dataset.test_from:
         notes += ("data.split.test is not used, because the source has a test set of its own",)
     if classes:
-        notes += check_classes(dataset.labels, labels, train, test)
-    held = _make_views(settings, dataset, train, test, shares, nodes, seed)
+        notes += check_classes(dataset, labels, train, test)
+    held, feature_moments = _make_views(settings, dataset, train, test, shares, nodes, seed)
 
-    train_labels, test_labels, scale = labels[train], labels[test], np.ones(1)
+    train_labels, test_labels, mean, scale = labels[train], labels[test], np.zeros(1), np.ones(1)
     if classes is None:
         mean, scale = moments(train_labels)
         train_labels, test_labels = (standardize(labels[at], mean, scale) for at in (train, test))
+    inputs = Inputs(
+        names=dataset.names,
+        categories=dataset.indicated or (None,) * len(dataset.names),
+        mean=feature_moments[0],
+        deviation=feature_moments[1],
+        places=tuple(view.places for view in held),
+        classes=class_names(dataset, labels) if classes else (),
+        label_mean=mean.ravel(),
+        label_deviation=scale.ravel(),
+    )
     return Data(
         train=Samples(tuple(view.train for view in held), train_labels),
         test=Samples(tuple(view.test for view in held), test_labels),
         classes=classes,
-        label_scale=scale.ravel(),
+        inputs=inputs,
         layout=settings.layout,
         train_shares=tuple(shares.train),
         test_shares=tuple(shares.test),
@@ -124,24 +136,32 @@ def _make_views(
     shares: Shares,
     nodes: int,
     seed: int,
-) -> list[View]:
+) -> tuple[list[View], np.ndarray]:
+    """The views, and in two rows the mean and deviation of each of the source's features."""
     _require_room(settings, dataset.read(train[:1]), len(train) + len(test), nodes)
     held: list[View] = []
+    scales, features = [], 0
     for values in dataset.read(np.concatenate([train, test])):
         values = downsample(values, settings.downsample)
-        standard = standardize(values, *moments(values[: len(train)]))
+        mean, deviation = moments(values[: len(train)])
+        standard = standardize(values, mean, deviation)
         bits = value_bits(values, dataset.categories)
         if isinstance(settings.partition, Features):
             settings.partition.transform(standard, shares, len(held), seed)
-            standard = standardize(standard, *moments(standard[: len(train)]))
-        held.append(View(standard[: len(train)], standard[len(train) :], bits))
+            shift, stretch = moments(standard[: len(train)])
+            standard = standardize(standard, shift, stretch)
+            mean, deviation = mean + shift * deviation, deviation * stretch
+        scales.append([np.broadcast_to(of[0], bits.shape).ravel() for of in (mean, deviation)])
+        places = features + np.arange(bits.size).reshape(bits.shape)
+        features += bits.size
+        held.append(View(standard[: len(train)], standard[len(train) :], bits, places))
     if settings.views is not None:
         held = settings.views.make(views.join(held), dataset.names, nodes, seed)
     elif settings.layout == "views" and len(held) == 1:
         held *= nodes
     if settings.layout == "views":
         _require_one_each(held, nodes)
-    return held
+    return held, np.hstack(scales)
 
 
 def _require_room(settings: DataSettings, one: list[np.ndarray], samples: int, nodes: int) -> None:

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from netsim.learning.data.inputs import Inputs
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
@@ -28,8 +30,8 @@ class Data:
     test: Samples
     classes: int | None
     """The number of classes; None for regression."""
-    label_scale: np.ndarray
-    """Each target's standard deviation in its own unit; a single 1 for classification."""
+    inputs: Inputs
+    """How the views and labels came from the source's."""
     layout: Literal["samples", "views"]
     train_shares: tuple[np.ndarray, ...]
     """For each node, the indices of its training samples. None is empty."""
@@ -39,6 +41,11 @@ class Data:
     """For each view, the bits of each value of a sample in its native encoding."""
     notes: tuple[str, ...] = ()
     """Repairs that were made, which the user must be told of."""
+
+    @property
+    def label_scale(self) -> np.ndarray:
+        """Each target's standard deviation in its own unit; a single 1 for classification."""
+        return self.inputs.label_deviation
 
     @cached_property
     def native_bits(self) -> tuple[int, ...]:

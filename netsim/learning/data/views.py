@@ -29,6 +29,8 @@ class View:
     test: np.ndarray
     bits: np.ndarray
     """A category is paid for in its first indicator; the others have none, and stay with it."""
+    places: np.ndarray
+    """Which of the source's features each value is."""
 
     def cut(self, *where: slice | np.ndarray) -> "View":
         """The part at index `where` of each sample."""
@@ -36,11 +38,12 @@ class View:
             np.ascontiguousarray(self.train[:, *where]),
             np.ascontiguousarray(self.test[:, *where]),
             self.bits[where],
+            self.places[where],
         )
 
     def flat(self) -> "View":
         train, test = (values.reshape(len(values), -1) for values in (self.train, self.test))
-        return View(train, test, self.bits.ravel())
+        return View(train, test, self.bits.ravel(), self.places.ravel())
 
     def parts(self, count: int, key: Key) -> list["View"]:
         """`count` contiguous parts: strips of an image if it has enough rows, else columns."""
@@ -66,6 +69,7 @@ def join(views: Sequence[View]) -> View:
         np.hstack([view.train for view in flat]),
         np.hstack([view.test for view in flat]),
         np.hstack([view.bits for view in flat]),
+        np.hstack([view.places for view in flat]),
     )
 
 
@@ -104,7 +108,7 @@ class Noisy(Settings):
             if stds[node] == 0:
                 return clean
             train, test = disturb(clean.train, node, "train"), disturb(clean.test, node, "test")
-            return View(train, test, np.full_like(clean.bits, REAL_BITS))
+            return View(train, test, np.full_like(clean.bits, REAL_BITS), clean.places)
 
         with ThreadPoolExecutor() as pool:
             return [*pool.map(view, range(nodes - 1)), view(nodes - 1)]

@@ -51,7 +51,9 @@ def test_labels_that_fit_no_task_are_refused(labels, task, message):
 
 def test_a_label_that_occurs_once_is_disclosed():
     data = make(source=lambda: (np.arange(21), ["hall", "yard"] * 10 + ["hal"]))
-    assert data.notes == ("1 of the labels occur only once, such as 'hal'",)
+    assert data.notes == (
+        "rare labels, which may be slips, are classes of their own: 'hal' (1 sample)",
+    )
 
 
 def test_a_test_set_with_hidden_labels_is_refused():

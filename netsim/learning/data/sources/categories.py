@@ -11,14 +11,19 @@ _KEY = ("data", "categorical")
 _SHOWN = 8
 
 
-def merge_spellings(cells: np.ndarray, column: str, notes: list[str]) -> np.ndarray:
+def common_spelling(name: str) -> str:
     """`Kitchen` and `kitchen.` are one name; short codes, such as the letters A and a, are not."""
+    word = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
+    return word if len(word) > 2 or word == "no" else name
+
+
+def merge_spellings(cells: np.ndarray, column: str, notes: list[str]) -> np.ndarray:
+    """Each of `cells` in its common spelling."""
     names, places = np.unique(cells, return_inverse=True)
     spellings: dict[str, list[str]] = {}
     merged = []
     for name in names.tolist():
-        word = unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
-        merged.append(word if len(word) > 2 or word == "no" else name)
+        merged.append(common_spelling(name))
         spellings.setdefault(merged[-1], []).append(name)
     notes += [
         f"{' and '.join(map(repr, same))} in the column {column!r} are taken as the same"
@@ -28,8 +33,8 @@ def merge_spellings(cells: np.ndarray, column: str, notes: list[str]) -> np.ndar
     return np.array(merged)[places]
 
 
-def indicators(cells: np.ndarray, column: str, notes: list[str]) -> np.ndarray:
-    """By category, in sorted order, and by row: whether the row is of that category."""
+def indicators(cells: np.ndarray, column: str, notes: list[str]) -> tuple[list[str], np.ndarray]:
+    """The categories in sorted order, and by category and row, whether the row is of it."""
     names, codes = np.unique(merge_spellings(cells, column, notes), return_inverse=True)
     if 2 * len(names) > len(cells):
         raise InputError(
@@ -42,4 +47,4 @@ def indicators(cells: np.ndarray, column: str, notes: list[str]) -> np.ndarray:
     require_memory(9 * len(names) * len(cells), what, "list it in data.ignore", _KEY)
     shown = ", ".join(map(repr, names[:_SHOWN].tolist())) + ", ..." * (len(names) > _SHOWN)
     notes.append(f"the categories of the column {column!r}, {len(names):,} in all, are {shown}")
-    return codes == np.arange(len(names))[:, None]
+    return names.tolist(), codes == np.arange(len(names))[:, None]

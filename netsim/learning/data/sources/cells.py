@@ -1,5 +1,6 @@
 """Turns a table's cells into numbers or names. A cell that is neither is never read as zero."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from netsim.learning.data.sources.sheet import Sheet
 _MISSING = pa.array(["", "?", "na", "n/a", "nan", "null", "#n/a"])
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"
 _BLOCK_CELLS = 2**16
+_TIME = re.compile(r"\d:\d\d|\d+([-./])\w+\1\d")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -134,6 +136,9 @@ def numbers(sheet: Sheet, names: Sequence[str], are_features: bool = False) -> n
     fix = "correct it, or remove the row"
     if are_features and bad.mean() > 0.5:
         fix = "list the column in data.categorical if it holds categories, or in data.ignore"
+        if _TIME.search(cell):
+            fault = f"found {cell!r}, which looks like a date or a time"
+            raise sheet.error(row, name, f"{fault}; list the column in data.ignore")
         if any(map(str.isdigit, cell)):
             fix = f"write numbers without units or brackets; otherwise {fix}"
     if _OTHER_MARK[decimal] in cell:

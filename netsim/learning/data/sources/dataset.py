@@ -21,6 +21,10 @@ class Dataset:
     """The names of the feature columns, if they have any."""
     categories: tuple[slice, ...] = ()
     """For each categorical column, the features that are its indicators."""
+    indicated: tuple[str | None, ...] = ()
+    """If there are such columns, the category that each feature indicates; None for a number."""
+    cite: Callable[[int], tuple[str, str]] | None = None
+    """From a row's number to its label as the file spells it, and its place in that file."""
     owners: np.ndarray | None = None
     """Each sample's value in the column that the partition asks for."""
     notes: tuple[str, ...] = ()

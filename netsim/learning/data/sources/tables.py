@@ -4,22 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from netsim.errors import InputError
 from netsim.learning.data.columns import ColumnFinder
-from netsim.learning.data.features import is_whole
+from netsim.learning.data.labels import are_classes
 from netsim.learning.data.settings import DataSettings
-from netsim.learning.data.sources import cells, images
+from netsim.learning.data.sources import cells, gaps, images
 from netsim.learning.data.sources.categories import indicators, merge_spellings
+from netsim.learning.data.sources.counters import without_counters
 from netsim.learning.data.sources.dataset import KEY, Dataset
 from netsim.learning.data.sources.sheet import Sheet
 from netsim.learning.data.views import Columns
 from netsim.memory import require_memory
 
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_IDENTIFIER = re.compile(r"(.*[\W_])?(id|idx|index|row|no|nr|#)\.?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -
     sheets = [_named_columns(sheet, notes) for sheet in train + test]
     roles = _roles(sheets[0], settings, notes)
     used = list(dict.fromkeys(roles.label + roles.owner + roles.features))
-    sheets = [_complete_rows(_select(sheet, used), settings, notes) for sheet in sheets]
+    whole = [_select(sheet, used) for sheet in sheets]
+    sheets = [gaps.complete_rows(sheet, settings, notes) for sheet in whole]
     marked = roles.numeric + roles.label
     sheets = [replace(sheet, decimal=cells.decimal_mark(sheet, marked)) for sheet in sheets]
 
@@ -56,11 +58,27 @@ def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -
         read=pictures,
         test_from=sum(len(sheet.table) for sheet in sheets[: len(train)]) if test else None,
         owners=_texts(sheets, roles.owner[0]) if roles.owner else None,
+        cite=partial(_cite, [_select(sheet, roles.label[:1]) for sheet in sheets]),
     )
+    for part in (slice(len(train)), slice(len(train), None)):
+        dropped = any(
+            len(a.rows) > len(b.rows) for a, b in zip(whole[part], sheets[part], strict=True)
+        )
+        if dropped and len(roles.label) == 1 and are_classes(dataset.labels, settings.task):
+            marks = zip(whole[part], sheets[part], strict=True)
+            before = [replace(sheet, decimal=kept.decimal) for sheet, kept in marks]
+            gaps.refuse_lost_class(before, sheets[part], roles.label[0])
     if not images.holds_images(sheets[0].table.field(roles.features[0])):
-        values, names, spans = _features(sheets, roles, notes)
-        dataset = replace(dataset, read=lambda rows: [values[rows]], names=names, categories=spans)
+        dataset = _with_features(dataset, sheets, roles, notes)
     return replace(dataset, notes=tuple(dict.fromkeys(notes)))
+
+
+def _cite(labels: list[Sheet], row: int) -> tuple[str, str]:
+    for sheet in labels:
+        if row < len(sheet.table):
+            return str(sheet.table[0][row]), f"row {sheet.rows[row]} of {sheet.path.name}"
+        row -= len(sheet.table)
+    raise IndexError(row)
 
 
 def _texts(sheets: list[Sheet], name: str) -> np.ndarray:
@@ -78,22 +96,32 @@ def _labels(
     return np.hstack([cells.numbers(sheet, names) for sheet in sheets]).T.copy()
 
 
-def _features(
-    sheets: list[Sheet], roles: _Roles, notes: list[str]
-) -> tuple[np.ndarray, tuple[str, ...], tuple[slice, ...]]:
-    """The values by row, each one's column, and where each categorical column's indicators are."""
+def _with_features(
+    dataset: Dataset, sheets: list[Sheet], roles: _Roles, notes: list[str]
+) -> Dataset:
+    """`dataset` with the tables' numbers and categories as its features."""
     size = len(roles.features) * sum(len(sheet.table) for sheet in sheets)
     require_memory(16 * size, f"the table's {size:,} cells", "see data.ignore", KEY)
     numeric = iter(np.hstack([cells.numbers(sheet, roles.numeric, True) for sheet in sheets]))
-    parts, names, spans = [], list[str](), []
+    parts, names, spans, indicated = [], list[str](), [], list[str | None]()
     for name in roles.features:
         if name in roles.categorical:
-            parts.append(indicators(_texts(sheets, name), name, notes))
+            categories, part = indicators(_texts(sheets, name), name, notes)
+            parts.append(part)
+            indicated += categories
             spans.append(slice(len(names), len(names) + len(parts[-1])))
         else:
             parts.append(next(numeric)[None])
+            indicated.append(None)
         names += [name] * len(parts[-1])
-    return np.concatenate(parts, dtype=np.float64).T, tuple(names), tuple(spans)
+    values = np.concatenate(parts, dtype=np.float64).T
+    return replace(
+        dataset,
+        read=lambda rows: [values[rows]],
+        names=tuple(names),
+        categories=tuple(spans),
+        indicated=tuple(indicated),
+    )
 
 
 def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
@@ -133,20 +161,11 @@ def _roles(sheet: Sheet, settings: DataSettings, notes: list[str]) -> _Roles:
     if isinstance(settings.views, Columns) and isinstance(settings.views.groups, tuple):
         wanted = {place for group in settings.views.find(features) for place in group}
         return _Roles(label, owner, [features[place] for place in sorted(wanted)], categorical)
-    for name in [name for name in features if _identifies_rows(sheet, name)]:
-        notes.append(f"the column {name!r} only numbers the rows, and is left out")
-        features.remove(name)
+    features = without_counters(sheet, features, notes)
     if not features:
-        raise InputError(f"{sheet.path} has no column left to learn from", KEY)
+        hint = "; to learn from one that numbers the rows, list it in data.views.groups"
+        raise InputError(f"{sheet.path} has no column left to learn from{hint * bool(free)}", KEY)
     return _Roles(label, owner, features, categorical)
-
-
-def _identifies_rows(sheet: Sheet, name: str) -> bool:
-    """Whether a column with a name like `id` has a whole number of its own in every row."""
-    if not _IDENTIFIER.fullmatch(name):
-        return False
-    (values,) = cells.parse(sheet, [name])
-    return is_whole(values) and len(np.unique(values)) == len(values)
 
 
 def _select(sheet: Sheet, names: list[str]) -> Sheet:
@@ -158,32 +177,3 @@ def _select(sheet: Sheet, names: list[str]) -> Sheet:
     if None in found:
         raise InputError(f"{sheet.path} lacks the column {names[found.index(None)]!r}", KEY)
     return replace(sheet, table=sheet.table.select(found).rename_columns(names))
-
-
-def _complete_rows(sheet: Sheet, settings: DataSettings, notes: list[str]) -> Sheet:
-    """Refuse the first cell that has no value, or drop all such rows."""
-    if not len(sheet.table):
-        raise InputError(f"{sheet.path} has no rows of data", KEY)
-    names = sheet.table.column_names
-    missing = cells.is_missing(sheet, names)
-    if (empty := missing.all(axis=1)).any():
-        fault = "the whole column is empty; fill it, or list it in data.ignore"
-        raise sheet.error(0, names[empty.argmax()], fault)
-    if missing.any() and settings.missing == "refuse":
-        column, row = divmod(int(missing.argmax()), len(sheet.table))
-        raise sheet.error(
-            row,
-            names[column],
-            f"the cell has no value (empty cells in this column: {missing[column].sum():,}); "
-            "fill it in, or set data.missing to drop, which leaves such rows out",
-        )
-    incomplete = missing.any(axis=0)
-    if incomplete.all():
-        raise InputError(f"every row of {sheet.path} has an empty cell", ("data", "missing"))
-    if not incomplete.any():
-        return sheet
-    notes.append(
-        f"left out {incomplete.sum():,} of the {len(sheet.table):,} rows of {sheet.path.name}, "
-        "for having an empty cell"
-    )
-    return replace(sheet, table=sheet.table.filter(~incomplete), rows=sheet.rows[~incomplete])

@@ -1,0 +1,77 @@
+"""How raw samples become what a model takes, and what its outputs stand for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from netsim.errors import InputError
+from netsim.learning.data.features import standardize
+from netsim.learning.data.sources.categories import common_spelling
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """A sample's features are numbered in the source's order, with images flattened."""
+
+    names: tuple[str, ...]
+    """Each feature's column, if the source names them."""
+    categories: tuple[str | None, ...]
+    """For each named feature, the category that it indicates; None for a number."""
+    mean: np.ndarray
+    """Each feature's mean over the training samples."""
+    deviation: np.ndarray
+    """Each feature's standard deviation over them; 1 for a constant."""
+    places: tuple[np.ndarray, ...]
+    """For each view, the numbers of its features, in the shape of one sample."""
+    classes: tuple[Any, ...]
+    """The label that each of a model's outputs stands for; empty for regression."""
+    label_mean: np.ndarray
+    """For regression, each target is `output * label_deviation + label_mean`."""
+    label_deviation: np.ndarray
+
+    def columns(self, view: int) -> list[str]:
+        """The columns that a view is made of, in order; empty if they have no names."""
+        places = self.places[view].ravel() if self.names else ()
+        return list(dict.fromkeys(self.names[place] for place in places))
+
+    def views(self, samples: Any) -> list[np.ndarray]:
+        """The standardized float32 views of raw `samples`, without the noise of `noisy` views.
+
+        `samples` is a data frame with the source's columns, or an array with all the features of
+        each sample. Images have their channels first, and the size that `downsample` leaves.
+        """
+        by_name = self.names and hasattr(samples, "columns")
+        values = self._features(samples) if by_name else np.asarray(samples, np.float64)
+        if values.ndim < 2 or not len(values) or values[0].size != self.mean.size:
+            raise InputError(
+                f"found the shape {values.shape}, expected samples of {self.mean.size} features"
+            )
+        if values.ndim == 4 and values.shape[3] in (3, 4) and values.shape[1] > 4:
+            raise InputError(f"found the shape {values.shape}, expected the channels first")
+        values = values.reshape(len(values), -1)
+        if len(faults := np.argwhere(~np.isfinite(values))):
+            row, place = faults[0]
+            feature = repr(self.names[place]) if self.names else place
+            raise InputError(f"sample {row} has no number for the feature {feature}")
+        standard = standardize(values, self.mean, self.deviation)
+        return [np.ascontiguousarray(standard[:, places]) for places in self.places]
+
+    def _features(self, frame: Any) -> np.ndarray:
+        values = np.empty((len(frame), len(self.names)))
+        indicators: dict[str, dict[str, int]] = {}
+        for place, (name, category) in enumerate(zip(self.names, self.categories, strict=True)):
+            if name not in frame.columns:
+                raise InputError(f"the samples lack the column {name!r}")
+            if category is not None:
+                indicators.setdefault(name, {})[category] = place
+            elif frame[name].dtype.kind in "biuf":
+                values[:, place] = frame[name]
+            else:
+                raise InputError(f"the column {name!r} holds {frame[name].dtype}, not numbers")
+        for name, places in indicators.items():
+            found = [common_spelling(str(cell).strip()) for cell in frame[name]]
+            if unknown := set(found) - set(places):
+                raise InputError(f"the column {name!r} had no category {min(unknown)!r}")
+            values[:, list(places.values())] = np.array(found)[:, None] == np.array(list(places))
+        return values
