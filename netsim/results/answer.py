@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 _LONGEST_PLACE = 120
 _UNSEEN = (
-    "may have beaten that between two scorings. Set scoring.every_steps, and keep "
+    "may have beaten that between two scorings. Set scoring.every_steps lower, or to 1, and keep "
     "scoring.every_rounds at 1."
 )
+_MORE_SEEDS = "More seeds may settle it."
 _ON_LESS = {
     "time_to_target_s": "sooner",
     "bits_to_target": "on fewer bits",
@@ -46,6 +47,12 @@ def target_text(results: "Results") -> str:
     return f"{100 * value:.6g}% {score.label}" if score.unit == "%" else f"{score.label} {value:g}"
 
 
+def label(results: "Results", name: str) -> str:
+    """A quantity in words, with the target spelt out: "time to 85% accuracy"."""
+    words = QUANTITIES[name].label
+    return words.replace("target", target_text(results)) if name in TO_TARGET else words
+
+
 def overall(results: "Results", by: str | None = None) -> list[str]:
     """A sentence for each scheme that wins somewhere, then the points that have no winner.
 
@@ -56,14 +63,33 @@ def overall(results: "Results", by: str | None = None) -> list[str]:
     sentences = [sentence for name in ranked for sentence in _sentences(results, name)]
     if sentences and (failed := (results.runs["status"] == "failed").sum()):
         sentences.append(f"{failed} of {len(results.runs)} runs failed, so a rival may be missing.")
+    if criteria[0] in TO_TARGET:
+        sentences += _unwired(results)
     return [*unfinished(results), *sentences]
+
+
+def _unwired(results: "Results") -> list[str]:
+    """A low target can be met on the data of the one node that sits with the hub."""
+    if not (free := results.reached_unwired).any():
+        return []
+    counts = free.groupby(results.runs["scheme"], sort=False).agg(["sum", "size"])
+    names = [
+        f"{scheme} ({some} of its {runs} runs)" if runs > 1 else scheme
+        for scheme, some, runs in counts.itertuples()
+        if some
+    ]
+    return [
+        f"{_listed(names, 'and')} reached {target_text(results)} with no bit on any wire, over "
+        "the free link between the hub and its node. That says nothing of the network; set a "
+        "harder target."
+    ]
 
 
 def _sentences(results: "Results", by: str) -> list[str]:
     target = target_text(results)
     verdicts = winners(results, by)
     if len(verdicts) == 1:
-        return [at_point(verdicts.iloc[0], by, target), *_stopped(verdicts, by, target)]
+        return [*at_points(results, verdicts, by), *_stopped(verdicts, by, target)]
 
     def places(chosen: pd.Series) -> str:
         if chosen.all():
@@ -73,6 +99,15 @@ def _sentences(results: "Results", by: str) -> list[str]:
         if len(place) > _LONGEST_PLACE:
             place = _hull(results, verdicts, chosen)
         return f"{count} ({place})" if place else count
+
+    def leaders(chosen: pd.Series) -> str:
+        """Which scheme has the best mean at which of the chosen points."""
+        best = verdicts["best"].where(chosen)
+        first, *others = best.value_counts().index
+        if not others:
+            return f"{first} {_best_at(by, target)} there"
+        rest = [f"{scheme} {places(best == scheme)}" for scheme in others]
+        return _listed([f"{first} {_best_at(by, target)} {places(best == first)}", *rest], "and")
 
     sentences = []
     for scheme in verdicts["winner"].value_counts().index:
@@ -86,19 +121,18 @@ def _sentences(results: "Results", by: str) -> list[str]:
             sentence += f"; {some} no other scheme {_finishes(by, 'it')}"
         sentences.append(f"{sentence}.")
     if (tie := verdicts["verdict"] == "tie").any():
-        ahead = _listed(list(verdicts["best"][tie].value_counts().index), "or")
         sentences.append(
-            f"It is too close to call {places(tie)}; on average {ahead} {_best_at(by, target)}."
+            f"It is undecided with these seeds {places(tie)}. On average {leaders(tie)}. "
+            f"{_MORE_SEEDS}"
         )
     if (coarse := verdicts["verdict"] == "coarse").any():
         rivals = _listed(list(verdicts["tied"][coarse].explode().unique()), "or")
-        ahead = _listed(list(verdicts["best"][coarse].value_counts().index), "or")
         sentences.append(
-            f"The scorings are too far apart to tell {places(coarse)}: as scored, {ahead} "
-            f"{_best_at(by, target)}, but {rivals} {_UNSEEN}"
+            f"The scorings are too far apart to tell {places(coarse)}. As scored, "
+            f"{leaders(coarse)}, but {rivals} {_UNSEEN}"
         )
     if (none := verdicts["verdict"] == "none").any():
-        sentences.append(f"No scheme {_finishes(by, target)} in every seed {places(none)}.")
+        sentences.append(f"{_all_miss(results, by, target)} {places(none)}.")
     if (verdicts["verdict"] == "lead").any():
         sentences[0] = f"{sentences[0]} With one seed, a lead may be chance."
     return sentences + _stopped(verdicts, by, target)
@@ -116,10 +150,23 @@ def _stopped(verdicts: pd.DataFrame, by: str, target: str) -> list[str]:
     ]
 
 
-def at_point(row: Mapping[str, Any], by: str, target: str) -> str:
-    """One row of `winners` in words."""
-    if row["verdict"] == "none":
-        return f"No scheme {_finishes(by, target)} in every seed."
+def _all_miss(results: "Results", by: str, target: str) -> str:
+    """Seeds are named only if some run did get there."""
+    misses = f"misses {target}" if by in TO_TARGET else "lacks a result"
+    repeated = len(results.runs[results.seeds].drop_duplicates()) > 1
+    seeds = " in at least one seed" * bool(repeated and results.runs[by].notna().any())
+    return f"Every scheme {misses}{seeds}"
+
+
+def at_points(results: "Results", verdicts: pd.DataFrame, by: str) -> list[str]:
+    """Each row of `winners` in words."""
+    target = target_text(results)
+    none = f"{_all_miss(results, by, target)}."
+    rows = verdicts.to_dict("records")
+    return [none if row["verdict"] == "none" else _at_point(row, by, target) for row in rows]
+
+
+def _at_point(row: Mapping[str, Any], by: str, target: str) -> str:
     value = QUANTITIES[by].text(row["value"])
     if row["verdict"] == "coarse":
         return (
@@ -128,8 +175,8 @@ def at_point(row: Mapping[str, Any], by: str, target: str) -> str:
         )
     if row["verdict"] == "tie":
         return (
-            f"Too close to call: {row['best']} {_best_at(by, target)} on average ({value}), but "
-            f"cannot be told from {_listed(row['tied'], 'or')}."
+            f"Undecided with these seeds: {row['best']} {_best_at(by, target)} on average "
+            f"({value}), but they do not rule out {_listed(row['tied'], 'or')}. {_MORE_SEEDS}"
         )
     if pd.isna(row["runner_up"]):
         return f"Only {row['best']} {_finishes(by, target)} ({value})."

@@ -1,15 +1,17 @@
 """What the line charts show, whether matplotlib or the report draws them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from netsim.results.answer import label
 from netsim.results.intervals import mean_interval
 from netsim.results.quantities import (
     BY_DIFFERENCE,
+    COSTS,
     PROGRESS,
     QUANTITIES,
     SCORES,
@@ -18,6 +20,7 @@ from netsim.results.quantities import (
     describe,
     is_geometric,
     is_numeric,
+    is_unwired,
 )
 from netsim.results.ranking import split, varying
 from netsim.results.summary import entries, outcomes, standings
@@ -61,6 +64,8 @@ class Chart:
     panels: list[Panel]
     categories: list[str] | None = None
     """The names at x = 0, 1, ..., if the swept key is not a number."""
+    lacking: str = "no result"
+    """What the legend says of a scheme that has no value."""
 
 
 def style_of(results: "Results") -> dict[str, int]:
@@ -84,10 +89,15 @@ def learning_curves(results: "Results", costs: Sequence[str], score: str) -> lis
 
     A line starts once every seed has been scored after spending something. A run that has ended
     keeps its last score; one that broke off has none, and ends the line. A scheme that spends
-    nothing is one point at zero.
+    nothing is one point at zero. Time and energy start with the first bit on a wire, since what
+    the hub's own node does before that would stretch the axis by decades.
     """
-    metrics = results.read("metrics", results.runs["run"], ["run", *costs, score]).to_pandas()
-    return [_curves(results, metrics[["run", c, score]].dropna(), c, score) for c in costs]
+    columns = list(dict.fromkeys(["run", *COSTS, *costs, score]))
+    metrics = results.read("metrics", results.runs["run"], columns).to_pandas()
+    uses_wires = metrics.groupby("run")["wire_bits"].transform("max") > 0
+    wired = metrics[~(is_unwired(metrics) & uses_wires)]
+    shown = {cost: wired if cost in ("time_s", "energy_j") else metrics for cost in costs}
+    return [_curves(results, shown[c][["run", c, score]].dropna(), c, score) for c in costs]
 
 
 def _curves(results: "Results", metrics: pd.DataFrame, cost: str, score: str) -> Chart:
@@ -148,13 +158,15 @@ def against_key(results: "Results", key: str, name: str) -> Chart:
     values = table["value"][table["value"] > 0]
     log_y = name not in BY_DIFFERENCE and len(values) > 0 and bool(values.max() > 10 * values.min())
     log_x = not categories and is_geometric(table["x"])
-    return Chart(results.keys[key], QUANTITIES[name], log_x, log_y, panels, categories)
+    quantity = replace(QUANTITIES[name], label=label(results, name))
+    lacking = "not reached" if name in TO_TARGET else "no result"
+    return Chart(results.keys[key], quantity, log_x, log_y, panels, categories, lacking)
 
 
 def remark(chart: Chart, lines: list[Line]) -> str:
     """Why a scheme's lines do not show as the others' do, for the legend; mostly nothing."""
     if all(np.isnan(line.y).all() and not line.floors for line in lines):
-        return "not reached" if chart.y in TO_TARGET.values() else "no result"
+        return chart.lacking
     if chart.x in PROGRESS.values() and not any(line.x.any() for line in lines):
         return f"no {chart.x.label}"
     if chart.log_y and not any((line.y > 0).any() or line.floors for line in lines):

@@ -7,22 +7,19 @@ import numpy as np
 import pandas as pd
 
 from netsim.errors import InputError
-from netsim.results.answer import margin_text, target_text
-from netsim.results.quantities import (
-    QUANTITIES,
-    TO_TARGET,
-    describe,
-    is_geometric,
-    is_numeric,
-    pick,
-)
+from netsim.results.answer import label, margin_text
+from netsim.results.quantities import describe, is_geometric, is_numeric, pick
 from netsim.results.ranking import crossovers, split, varying, winners
 from netsim.results.summary import criterion
 
 if TYPE_CHECKING:
     from netsim.results.results import Results
 
-VERDICTS = {"tie": "too close to call", "coarse": "scorings too far apart", "none": "no winner"}
+VERDICTS = {
+    "tie": "undecided with these seeds",
+    "coarse": "scorings too far apart",
+    "none": "no winner",
+}
 """What a map calls the points that no scheme wins."""
 
 
@@ -71,8 +68,7 @@ def winner_maps(
         changes = changes.dropna(subset="at").rename(columns={"low": x})
         changes = changes.merge(verdicts.reset_index(), on=list(results.keys))
 
-    label = QUANTITIES[by].label
-    subject = label.replace("target", target_text(results)) if by in TO_TARGET else label
+    subject = label(results, by)
     maps = []
     for point, part in split(verdicts, others):
         cells = [_cell(number, row, by) for number, row in part.to_dict("index").items()]
@@ -93,9 +89,9 @@ def winner_maps(
 
 def _cell(point: int, row: dict[str, Any], by: str) -> Cell:
     winner, lines = None, []
-    if sign := {"tie": "≈", "coarse": "or"}.get(row["verdict"]):
+    if row["verdict"] in ("tie", "coarse"):
         first, *more = row["tied"]
-        lines = [row["best"], f"{sign} {first}" + f" +{len(more)}" * bool(more)]
+        lines = [f"{row['best']}?", f"or {first}" + f" +{len(more)}" * bool(more)]
     elif row["verdict"] != "none":
         winner = row["winner"]
         floor = "≥" * (row["runner_up"] in row["missed"])

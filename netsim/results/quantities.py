@@ -137,6 +137,11 @@ def describe(point: Mapping[str, Any], keys: Mapping[str, Quantity]) -> str:
     return ", ".join(f"{key.label} {key.text(value)}" for key, value in given)
 
 
+def is_unwired(metrics: pd.DataFrame) -> pd.Series:
+    """Which scorings came after messages, all of them over free links such as the hub's own."""
+    return (metrics["payload_bits"] > 0) & (metrics["wire_bits"] == 0)
+
+
 def is_numeric(values: pd.Series) -> bool:
     return is_numeric_dtype(values) and not is_bool_dtype(values)
 

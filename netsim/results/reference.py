@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from netsim.trace.tables import FORMAT_VERSION, TABLES
+from netsim.trace.tables import FORMAT_VERSION, INFERENCE, TABLES
 
 _INTRODUCTION = f"""\
 # Traces
@@ -36,7 +36,10 @@ _TYPES = {pa.string(): "text", pa.int64(): "integer", pa.float64(): "real", pa.b
 def reference() -> str:
     """The text of docs/traces.md."""
     lines = [_INTRODUCTION]
+    repeats = [name for name in TABLES if name.startswith(INFERENCE)]
     for name, schema in TABLES.items():
+        if name in repeats:
+            continue
         lines += [f"## {name}", "", f"A row is {_doc(schema)}.", ""]
         lines += ["| column | type | meaning |", "|---|---|---|"]
         for column in list(schema)[1:]:
@@ -44,7 +47,11 @@ def reference() -> str:
                 f"| `{column.name}` | {_TYPES.get(column.type, column.type)} | {_doc(column)} |"
             )
         lines.append("")
-    return "\n".join(lines)
+    lines += ["## The inference phase", "", "| table | has the columns of |", "|---|---|"]
+    for name in repeats:
+        original = name.removeprefix(INFERENCE)
+        lines.append(f"| `{name}` | [{original}](#{original}) |")
+    return "\n".join([*lines, ""])
 
 
 def _doc(item: pa.Schema | pa.Field) -> str:

@@ -14,7 +14,16 @@ import pyarrow.compute as pc
 from netsim.errors import InputError, suggest
 from netsim.results import answer, ranking, summary, tables
 from netsim.results.files import RunFiles, read_whole
-from netsim.results.quantities import COST_OF, SCORES, Quantity, describe, pick, short_key
+from netsim.results.quantities import (
+    COST_OF,
+    COSTS,
+    SCORES,
+    Quantity,
+    describe,
+    is_unwired,
+    pick,
+    short_key,
+)
 from netsim.trace.folder import ABOUT, read_about
 from netsim.trace.tables import TABLES
 
@@ -99,12 +108,26 @@ class Results:
         return None
 
     @cached_property
+    def _way_to_target(self) -> pd.DataFrame:
+        """The costs at each scoring of the runs that trained to the target, and when they did."""
+        reached_s = self.runs.set_index("run")["time_to_target_s"].astype(float)
+        metrics = self.read("metrics", reached_s.index[reached_s > 0], ["run", *COSTS]).to_pandas()
+        return metrics.assign(reached_s=metrics["run"].map(reached_s).astype(float))
+
+    @cached_property
     def last_short(self) -> pd.DataFrame:
         """By run, what each `coarse` one had spent at the scoring before it was first on target."""
-        runs = self.runs[self.runs["coarse"].eq(True) & (self.runs["time_to_target_s"] > 0)]
-        metrics = self.read("metrics", runs["run"], ["run", *COST_OF.values()]).to_pandas()
-        reached_s = metrics["run"].map(runs.set_index("run")["time_to_target_s"])
-        return metrics[metrics["time_s"] < reached_s.astype(float)].groupby("run").max()
+        way, coarse = self._way_to_target, self.runs["run"][self.runs["coarse"].eq(True)]
+        return (
+            way[way["run"].isin(coarse) & (way["time_s"] < way["reached_s"])].groupby("run").max()
+        )
+
+    @property
+    def reached_unwired(self) -> pd.Series:
+        """Which runs had sent messages when they reached the target, but only over free links."""
+        way = self._way_to_target
+        free = way[(way["time_s"] == way["reached_s"]) & is_unwired(way)]
+        return self.runs["run"].isin(free["run"])
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in TABLES:

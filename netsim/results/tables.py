@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 _MATERIAL_GAP = 0.02
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
 
+_TOTALS = {"time_s": "total time", "payload_bits": "total payload", "energy_j": "total energy"}
+"""The headings of the whole run's costs, which must not be read as costs to the target."""
+
 _NOTE_WIDTH = 90
 _LATEX = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_{}"}
@@ -53,7 +56,7 @@ def _readable(results: "Results", summary: pd.DataFrame, columns: list[str]) -> 
             cells[0] = ", ".join(broken).removeprefix("1/1 ")
         lines.append([row["scheme"] + f" ({variant})" * bool(variant), *cells])
         points.append(describe(row, shared))
-    labels = ["scheme", *(QUANTITIES[name].label for name in columns)]
+    labels = ["scheme", *(_TOTALS.get(name, QUANTITIES[name].label) for name in columns)]
     return pd.DataFrame(lines, pd.Index(points, name="sweep point"), labels)
 
 
@@ -61,7 +64,8 @@ def footnote(results: "Results") -> str:
     """What a reader must know to read the table."""
     counts = results.runs.groupby([*results.keys, "scheme"], dropna=False).size()
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
-    note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval." if seeds != "1" else "One seed."
+    note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval, in points after a percentage."
+    note = note if seeds != "1" else "One seed."
     target = target_text(results)
     note = note if target == "the target" else f"Target: {target}. {note}"
     return " ".join([note, *caveats.of_tuning(results), *caveats.of_runs(results)])
@@ -129,7 +133,7 @@ def _columns(results: "Results", summary: pd.DataFrame) -> list[str]:
         scores += ["local_accuracy"] * bool(gap >= _MATERIAL_GAP)
     scores += [results.score] if results.score else []
     target = ["time_to_target_s"] * results.has_target
-    return [*dict.fromkeys(scores), "time_s", *target, "payload_bits", "energy_j"]
+    return [*dict.fromkeys(scores), *target, *_TOTALS]
 
 
 def _cell(row: Mapping[str, Any], name: str, with_interval: bool) -> str:
@@ -142,5 +146,5 @@ def _cell(row: Mapping[str, Any], name: str, with_interval: bool) -> str:
     if quantity.unit == "%":
         return f"{text} ±{100 * half:.1f}"
     if name in TO_TARGET:
-        return f"{text} ±{half / mean:.0%}" if mean else text
+        return f"{text} ±{quantity.text(float(f'{half:.2g}'))}"
     return f"{text} ±{half:.2g}"

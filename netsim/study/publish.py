@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,16 @@ from netsim.study.runs import Run
 from netsim.study.store import Store, link
 from netsim.study.tuning import Tuning
 from netsim.study.visible import mirror
-from netsim.trace.folder import ABOUT, RUN_FILES, WHOLE, read_about, sealed, visible_name
+from netsim.trace.folder import (
+    ABOUT,
+    REPORT,
+    RUN_FILES,
+    WHOLE,
+    has_own_report,
+    read_about,
+    sealed,
+    visible_name,
+)
 from netsim.trace.tables import FORMAT_VERSION, TABLES
 
 _SCORED_INSIDE_ROUNDS = ("inl", "sl", "local", "raw")
@@ -42,6 +52,7 @@ def publish(plan: Plan, store: Store) -> int:
                 sources[name][WHOLE] = str(store.scratch())
                 pq.write_table(whole.get(name, schema.empty_table()), sources[name][WHOLE])
         (fresh := store.scratch()).write_text(json.dumps(about, indent=2) + "\n", "utf-8")
+        _remove_stale_report(store.folder, Path(sources["runs"][WHOLE]))
         # `runs` goes first and comes last, so that it never stands beside another scenario's rows.
         if read_about(store.folder).get("scenario") != plan.id:
             (store.folder / "runs" / WHOLE).unlink(missing_ok=True)
@@ -49,6 +60,14 @@ def publish(plan: Plan, store: Store) -> int:
         for name in sorted(sources, key=lambda name: name == "runs"):
             mirror(sources[name], store.folder / name, store)
     return len(rows)
+
+
+def _remove_stale_report(folder: Path, fresh_runs: Path) -> None:
+    """`runs` holds the checksum of every run's files, so it changes whenever any table does."""
+    shown = folder / "runs" / WHOLE
+    unchanged = shown.is_file() and shown.read_bytes() == fresh_runs.read_bytes()
+    if not unchanged and has_own_report(folder):
+        (folder / REPORT).unlink()
 
 
 def _gather(
@@ -83,9 +102,9 @@ def _gather(
 
 
 def _is_coarse(run: Run) -> bool:
-    """Whoever sets `every_steps` has chosen how fine is fine enough."""
+    """Whether other `scoring` settings would have scored it more often."""
     scoring, kind = run.trial.scenario.scoring, run.trial.scheme.kind
-    return not scoring.every_steps and (scoring.every_rounds > 1 or kind in _SCORED_INSIDE_ROUNDS)
+    return scoring.every_rounds > 1 or (kind in _SCORED_INSIDE_ROUNDS and scoring.every_steps != 1)
 
 
 def _copy_run(run: Run, name: str, store: Store) -> None:

@@ -14,6 +14,7 @@ from netsim.trace.tables import FORMAT_VERSION, TABLES
 
 ABOUT = "netsim.json"
 CACHE = ".netsim"
+REPORT = "report.html"
 WHOLE = "all.parquet"
 """The one file of a table that is not kept run by run."""
 RUN_FILES = {table: f"{table}.parquet" for table in TABLES} | {
@@ -23,6 +24,7 @@ RUN_FILES = {table: f"{table}.parquet" for table in TABLES} | {
 """The name that a run's file has in the cache, by the visible folder that shows it."""
 
 _DESCRIPTION, _CHECKSUM = b"netsim_description", b"netsim_crc32"
+_GENERATOR = b'<meta name="generator" content="netsim">'
 
 
 def visible_name(folder: str, run: str) -> str:
@@ -42,6 +44,11 @@ def read_about(folder: Path) -> dict[str, Any]:
         message = f"found trace format {about['format']}, and this netsim knows {FORMAT_VERSION}"
         raise InputError(f"{message}; use the later release that wrote it", place=str(path))
     return about if "swept" in about else {}
+
+
+def has_own_report(folder: Path) -> bool:
+    """Whether the folder has a report that netsim wrote."""
+    return (path := folder / REPORT).is_file() and _GENERATOR in path.read_bytes()
 
 
 def file_checksum(path: str | os.PathLike[str]) -> int:

@@ -100,7 +100,7 @@ TABLES = {
         ("delivered_s", _REAL, "arrival of the last packet that arrived; null if none did"),
         ("status", _TEXT, "delivered, partial, lost or in_flight"),
         ("energy_j", _REAL, "energy of sending and receiving it, over all hops"),
-        ("queueing_s", _REAL, "of its latency, the time that it waited behind other messages"),
+        ("queueing_s", _REAL, "of its latency, the wait behind other messages, also its sender's"),
         ("slot_wait_s", _REAL, "the time that it waited for a grant, or for a slot to begin"),
         ("transmission_s", _REAL, "the time that its last packet waited for its bits to be sent"),
         ("propagation_s", _REAL, "the time in flight: latency and jitter"),

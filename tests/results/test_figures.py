@@ -100,3 +100,26 @@ def test_a_figure_that_cannot_be_drawn_says_why(tmp_path, draw, message):
     runs = [learning("fl", 1, **{CAPACITY: capacity}) for capacity in range(1, 14)]
     with pytest.raises(InputError, match=message):
         draw(write(tmp_path, runs, {CAPACITY: "bit/s"}))
+
+
+def test_a_time_curve_starts_with_the_first_bit_on_a_wire(tmp_path):
+    run = learning("sl", 1, scores=(0.1, 0.5, 0.6, 0.9))
+    run["metrics"][1] |= {"time_s": 1e-4, "wire_bits": 0}
+    results = write(tmp_path, [run])
+    assert results.plot("time").axes[0].lines[0].get_xdata().tolist() == [2, 3]
+    assert results.plot("round").axes[0].lines[0].get_xdata().tolist() == [0, 1, 2, 3]
+
+
+def test_bars_stand_apart_and_whole_on_an_axis_that_names_the_target(tmp_path):
+    runs = [
+        run
+        for capacity, middle in ((1e5, 10), (1e6, 5))
+        for scheme in ("a", "b")
+        for run in seeded(scheme, [middle - 0.5, middle, middle + 0.5], **{CAPACITY: capacity})
+    ]
+    axes = write(tmp_path, runs, {CAPACITY: "bit/s", "seed": None}).plot("capacity").axes[0]
+    assert axes.get_ylabel() == "time to 80% accuracy (s)"
+    half = 4.303 * 0.5 / 3**0.5
+    assert axes.get_ylim()[0] < 5 - half < 10 + half < axes.get_ylim()[1]
+    a, b = (line.get_transform().transform((1e5, 10))[0] for line in axes.lines)
+    assert b - a > 2

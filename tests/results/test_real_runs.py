@@ -116,7 +116,8 @@ def test_the_parts_add_up_to_the_mean_latency_and_a_dead_view_shows_as_the_wait(
 
 
 def test_only_runs_that_could_have_been_scored_more_often_are_coarse(tmp_path):
-    cases = {"default": {}, "rare": {"every_rounds": 2}, "fine": {"every_steps": 2}}
+    cases = {"default": {}, "rare": {"every_rounds": 2}, "some": {"every_steps": 2}}
+    cases["all"] = {"every_steps": 1}
     network = {"topology": STAR, "link": FAST}
     runs = run(tmp_path, schemes=["fl", "raw"], network=network, sweep={"scoring": cases}).runs
-    assert runs["coarse"].tolist() == [False, True, True, True, False, False]
+    assert runs["coarse"].tolist() == [False, True, True, True, False, True, False, False]

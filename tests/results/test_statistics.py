@@ -171,3 +171,49 @@ def test_no_winner_is_named_that_finer_scorings_could_overturn(
     assert pd.isna(row["winner"]) == pd.isna(row["margin"]) == (verdict == "coarse")
     assert ("Set scoring.every_steps" in results.answer()[0]) == (verdict == "coarse")
     assert results.winners("time_s")["verdict"].item() == "lead"
+
+
+def test_scorings_are_too_far_apart_only_if_the_mean_over_seeds_leaves_room(tmp_path):
+    def against(inl_s):
+        runs = seeded("fl", [4, 4, 4]) + seeded("inl", inl_s, coarse=True)
+        return write(tmp_path / str(inl_s), runs, {"seed": None}).winners()["verdict"].item()
+
+    # Each was last seen short of the target at half of these times.
+    assert against([7.8, 9, 9]) == "win"
+    assert against([7, 7, 9]) == "coarse"
+
+
+def test_an_undecided_answer_says_who_leads_where_and_asks_for_seeds(tmp_path):
+    runs = []
+    for topology, ahead, behind in (("star", "a", "b"), ("ring", "b", "a")):
+        runs += seeded(ahead, [1, 1], topology=topology)
+        runs += seeded(behind, [2, 9], topology=topology)
+    results = write(tmp_path, runs, {"topology": None, "seed": None})
+    assert results.answer() == [
+        "It is undecided with these seeds at all 2 sweep points. On average a reaches 80% accuracy "
+        "soonest at 1 of 2 sweep points (topology star) and b at 1 of 2 sweep points (topology "
+        "ring). More seeds may settle it."
+    ]
+    assert results.where(topology="ring").answer()[0].startswith("Undecided with these seeds: b")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "seeds"),
+    [
+        ([None], [None], ""),
+        ([None] * 2, [None] * 2, ""),
+        ([1, None], [None, 1], " in at least one seed"),
+    ],
+)
+def test_seeds_are_named_in_a_miss_only_if_they_differ(tmp_path, a, b, seeds):
+    results = write(tmp_path, seeded("a", a) + seeded("b", b), {"seed": None})
+    assert results.answer() == [f"Every scheme misses 80% accuracy{seeds}."]
+
+
+def test_a_target_reached_over_the_hubs_free_link_is_pointed_out(tmp_path):
+    runs = [learning(name, 1, scores=(0.1, 0.85, 0.9)) for name in ("sl", "fl", "local")]
+    runs[0]["metrics"][1]["wire_bits"] = 0
+    runs[2]["metrics"][1] |= {"wire_bits": 0, "payload_bits": 0}
+    results = write(tmp_path, runs)
+    assert results.answer()[-1].startswith("sl reached 80% accuracy with no bit on any wire")
+    assert "wire" not in " ".join(results.with_target(0.9).answer())

@@ -1,5 +1,5 @@
 from netsim.results import comparison
-from tests.results.traces import CAPACITY, learning, printed, write
+from tests.results.traces import CAPACITY, learning, printed, seeded, write
 
 
 def line_of(text, scheme):
@@ -17,8 +17,8 @@ def test_missed_targets_and_broken_runs_are_shown_as_such(tmp_path):
     runs += [learning("sl", 1, s, status="ok" if s else "diverged") for s in range(5)]
     runs += [{"scheme": "raw", "seed": s, "status": "failed", "error": "boom"} for s in range(5)]
     text = printed(comparison(write(tmp_path, runs, {"seed": None})))
-    assert "74.0% ±27.2 1 s 3/5 reached" in line_of(text, "fl")
-    assert line_of(text, "sl").startswith("sl 1/5 diverged -")
+    assert "74.0% ±27.2 3/5 reached 1 s" in line_of(text, "fl")
+    assert line_of(text, "sl").startswith("sl 1/5 diverged 2 s ±0 s -")
     assert line_of(text, "raw") == "raw 5/5 failed - - - -"
 
 
@@ -27,7 +27,7 @@ def test_regression_shows_rmse(tmp_path):
     text = printed(comparison(write(tmp_path, [run])))
     assert "RMSE" in text
     assert "accuracy" not in text
-    assert line_of(text, "fl").startswith("fl 2.5 2 s 1 s")
+    assert line_of(text, "fl").startswith("fl 2.5 1 s 2 s")
 
 
 def test_local_accuracy_is_shown_only_where_it_says_something(tmp_path):
@@ -91,3 +91,9 @@ def test_a_target_that_needs_no_training_is_pointed_out(tmp_path):
     runs = [learning("lucky", 1, target=0.1), learning("other", 1, scores=(0, 0.9), target=0.1)]
     text = printed(comparison(write(tmp_path, runs)), width=200)
     assert "lucky (1 of 2 runs): the untrained model already meets the target." in text
+
+
+def test_totals_are_named_so_and_intervals_are_in_the_values_unit(tmp_path):
+    text = printed(comparison(write(tmp_path, seeded("fl", [1, 2, 3]), {"seed": None})))
+    assert line_of(text, "scheme").endswith("time to target total time total payload total energy")
+    assert "2 s ±2.5 s" in line_of(text, "fl")  # 4.303 / sqrt(3)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from netsim.errors import InputError
+from netsim.results.report import write_report
 from netsim.study.study import Study
 from netsim.study.trial import Trial
 from netsim.trace.tables import TABLES
@@ -179,3 +180,15 @@ def test_shards_in_folders_of_their_own_merge_into_the_serial_tables(tmp_path, j
     assert len(shards) > 4 or jobs.count("training") == 4
     run(file, tmp_path / "serial")
     assert_same_tables(tmp_path / "out", tmp_path / "serial")
+
+
+def test_a_report_goes_when_the_tables_change_unless_it_is_the_users(tmp_path):
+    scenario, out = write(tmp_path, TRAFFIC), tmp_path / "out"
+    report = write_report(run(scenario, out))
+    run(scenario, out)
+    assert report.exists()
+    run(scenario, out, set={CAPACITY: "1 Mbps"})
+    assert not report.exists()
+    report.write_text("my notes")
+    run(scenario, out)
+    assert report.read_text() == "my notes"

@@ -8,6 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.markers import CARETDOWN, CARETUP
+from matplotlib.transforms import Transform, offset_copy
 
 from netsim.errors import InputError
 from netsim.results import charts
@@ -20,6 +22,10 @@ from netsim.results.summary import criterion
 
 _ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j", "round": "progress"}
 _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
+_APART_PT = 2.5
+"""How far apart the schemes stand at one value of a numeric key, so that their bars can be seen."""
+_BAR_ROOM = 0.4
+"""How far an axis may grow at each end to hold intervals, as a share of the means' range."""
 
 
 @styled()
@@ -55,14 +61,20 @@ def plot(results: Results, x: str | None, y: str | None) -> Figure:
         )
         for line in panel.lines:
             joined = {"linestyle": ""} if chart.categories else {}
-            draw(axes, line, _look(styles[line.scheme]) | joined)
+            draw(axes, line, _look(styles[line.scheme]) | joined | {"gid": line.scheme})
         if panel.target is not None:
             axes.axhline(panel.target, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
     # The means set the limits. Two seeds can give an interval that would flatten every line.
-    panels[0].set_ylim(panels[0].get_ylim())
+    bars = [line for panel in chart.panels for line in panel.lines if x not in PROGRESS]
+    panels[0].set_ylim(_limits(panels[0], bars))
     for axes, panel in zip(panels, chart.panels, strict=True):
-        for line in panel.lines:
-            _draw_interval(axes, line, charts.colour(styles[line.scheme]), band=x in PROGRESS)
+        for place, line in enumerate(panel.lines):
+            colour = charts.colour(styles[line.scheme])
+            if x in PROGRESS:
+                _draw_band(axes, line, colour)
+            else:
+                aside = 0 if chart.categories else place - (len(panel.lines) - 1) / 2
+                _draw_bars(axes, line, colour, _move(axes, line.scheme, aside * _APART_PT))
         _label(axes, chart)
     _legend(figure, chart, styles)
     return figure
@@ -90,12 +102,41 @@ def _draw_means(axes: Axes, line: Line, look: dict[str, Any]) -> None:
         label.set(color=look["color"], size=5.5, ha="center")
 
 
-def _draw_interval(axes: Axes, line: Line, colour: str, band: bool) -> None:
-    low, high = np.clip([line.y - line.half, line.y + line.half], *axes.get_ylim())
-    if not band:
-        axes.vlines(line.x, low, high, color=colour, linewidth=0.7, alpha=0.7)
-    elif line.x.any():
+def _limits(axes: Axes, bars: list[Line]) -> np.ndarray:
+    """The limits that the means set, widened for those ends of the intervals that lie near."""
+    scale = axes.yaxis.get_transform()
+    low, high = scale.transform(np.array(axes.get_ylim()))
+    ends = [line.y + sign * line.half for line in bars for sign in (-1, 1)]
+    places, span = scale.transform(np.concatenate([[], *ends])), high - low
+    near = places[(places > low - _BAR_ROOM * span) & (places < high + _BAR_ROOM * span)]
+    low, high = (near - 0.03 * span).min(initial=low), (near + 0.03 * span).max(initial=high)
+    return scale.inverted().transform(np.array([low, high]))
+
+
+def _move(axes: Axes, scheme: str, right_pt: float) -> Transform:
+    """Shifts a scheme's marks on the page, and leaves their data as it is."""
+    moved = offset_copy(axes.transData, axes.get_figure(root=True), right_pt, units="points")
+    for drawn in axes.lines:
+        if drawn.get_gid() == scheme:
+            drawn.set_transform(moved)
+    return moved
+
+
+def _draw_band(axes: Axes, line: Line, colour: str) -> None:
+    if line.x.any():
+        low, high = np.clip([line.y - line.half, line.y + line.half], *axes.get_ylim())
         axes.fill_between(line.x, low, high, color=colour, alpha=0.15, linewidth=0)
+
+
+def _draw_bars(axes: Axes, line: Line, colour: str, moved: Transform) -> None:
+    """A bar ends in a cap, or in an arrowhead if it goes on beyond the axis."""
+    ends = np.array([line.y - line.half, line.y + line.half])
+    shown = np.clip(ends, *axes.get_ylim())
+    look: dict[str, Any] = {"color": colour, "transform": moved, "linewidth": 0.7}
+    axes.vlines(line.x, *shown, **look)
+    for end, y, arrow in zip(ends, shown, (CARETDOWN, CARETUP), strict=True):
+        for marker, chosen in (("_", end == y), (arrow, abs(end - y) > 0)):
+            axes.scatter(line.x[chosen], y[chosen], s=8, marker=marker, **look)
 
 
 def _label(axes: Axes, chart: Chart) -> None:

@@ -103,4 +103,6 @@ def label_axis(axis: Axis, quantity: Quantity, ticks: int = 5) -> None:
         axis.set_major_formatter(lambda value, _: f"{scale * value:.6g}{sign}")
     else:
         plain = quantity.unit in ("s", "dB") and 1e-3 <= max(abs(low), abs(high)) < 1e6
+        # Labels such as 0.0001 run into each other.
+        plain &= axis.get_scale() != "log" or low > 1e-4
         axis.set_major_formatter("{x:g}" if plain else EngFormatter(sep=""))

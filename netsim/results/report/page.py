@@ -10,7 +10,7 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.results import charts, tables
-from netsim.results.answer import at_point, target_text
+from netsim.results.answer import at_points
 from netsim.results.critical import PARTS
 from netsim.results.explain import explain
 from netsim.results.maps import VERDICTS, winner_maps
@@ -18,17 +18,19 @@ from netsim.results.quantities import PROGRESS, QUANTITIES, TO_TARGET, describe
 from netsim.results.ranking import numbered, split, varying
 from netsim.results.results import Results
 from netsim.results.summary import criterion, entries, service
+from netsim.trace.folder import REPORT, has_own_report
 
-_SIGNATURE = '<meta name="generator" content="netsim">'
 _COSTS = ("time_s", "payload_bits", "energy_j", "progress")
+# Greys and browns, so that no part of a critical path is taken for a scheme.
+_PART_COLOURS = ["#2B2F36", "#C4AE8E", "#EADFCB", "#6E7681", "#C9CED4", "#6B4A2B", "#EFEFEF"]
 
 
 def write_report(results: Results) -> Path:
     """Write report.html into the results' folder, in place of an earlier report."""
     from plotly.offline import get_plotlyjs
 
-    path = results.folder / "report.html"
-    if path.is_file() and _SIGNATURE.encode() not in path.read_bytes():
+    path = results.folder / REPORT
+    if path.is_file() and not has_own_report(results.folder):
         raise InputError("netsim did not write this file; move it away first", place=str(path))
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -43,7 +45,7 @@ def write_report(results: Results) -> Path:
 
 
 def _content(results: Results) -> dict[str, Any]:
-    swept, target = varying(results), target_text(results)
+    swept = varying(results)
     names = [criterion(results, None), *(TO_TARGET if results.has_target else ()), results.score]
     names += [service(results), "latency_p99_s"] if service(results) else []
     criteria = [name for name in dict.fromkeys(names) if name]
@@ -54,7 +56,7 @@ def _content(results: Results) -> dict[str, Any]:
             "label": QUANTITIES[by].label,
             "answer": results.answer(None if by == criteria[0] else by),
             "maps": winner_maps(results, by=by) if swept and len(results.schemes) > 1 else [],
-            "sentences": [at_point(row, by, target) for row in verdicts[by].to_dict("records")],
+            "sentences": at_points(results, verdicts[by], by),
         }
         for by in criteria
     ]
@@ -78,7 +80,7 @@ def _content(results: Results) -> dict[str, Any]:
         "colours": colours,
         "is_dark": charts.is_dark,
         "verdicts": VERDICTS,
-        "parts": {label: charts.colour(i) for i, label in enumerate(PARTS.values())},
+        "parts": dict(zip(PARTS.values(), _PART_COLOURS, strict=True)),
         "footnote": tables.footnote(results),
         "broken": [(results.title(run), run) for _, run in broken.iterrows()],
         "data": {
