@@ -5,6 +5,7 @@ from rich.console import Console
 
 import netsim
 from netsim.results import comparison
+from tests.support import trial, wired
 
 BASE = """\
 data: {source: digits, limit: {train: 60, test: 30}}
@@ -68,3 +69,8 @@ def test_the_comparison_says_what_its_totals_hide(tmp_path, old, new, remark):
     console = Console(width=500, record=True)
     console.print(comparison(run(tmp_path, old, new)))
     assert remark in console.export_text()
+
+
+def test_a_hub_that_was_added_to_a_ring_is_disclosed_to_the_schemes_that_use_it():
+    assert "gets one at node 1" in " ".join(trial("sl", network=wired("ring")).check())
+    assert trial("dsgd", network=wired("ring")).check() == []

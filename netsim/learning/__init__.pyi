@@ -21,6 +21,7 @@ from .learner import Learner as Learner
 from .mix import Mix as Mix
 from .mix import weighted_sum as weighted_sum
 from .models.build import encoder as encoder
+from .models.build import notes_on as notes_on
 from .net import Net as Net
 from .net import Part as Part
 from .optimizer import Optimizer as Optimizer

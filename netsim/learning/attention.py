@@ -11,7 +11,6 @@ heads of the node and its neighbours; b1, b2, c, g and w_lu are trained.
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -102,6 +101,7 @@ class AttentionCohort(Cohort):
         optimizers = [member.attention_optimizer for member in self.members]
         optimizers[0].lr = self.members[0].optimizer.lr
         update(optimizers, self._parameters, list(slopes))
+        super().correct(gradient)
 
 
 class AttentionLearner(Learner):
@@ -110,8 +110,7 @@ class AttentionLearner(Learner):
     cohort = AttentionCohort
 
     def __init__(self, problem: Problem, net: Net, node: str, mu: float) -> None:
-        stream = partial(randomness.stream, problem.seed, "learner", node)
-        super().__init__(net, problem.train, stream, problem.host)
+        super().__init__(net, problem.train, problem.stream(node), problem.host)
         self.mu, self.head_part = mu, body_and_head(net)[1]
         size, shared = self.head_part.size, randomness.stream(problem.seed, "attention")
         scorer = (2 * torch.rand(2 * size, generator=shared) - 1) / (2 * size) ** 0.5
@@ -139,7 +138,7 @@ class AttentionLearner(Learner):
         """Take these as last round's heads."""
         self.own = own
         self.others = torch.stack(list(others)) if others else own.new_zeros(0, len(own))
-        self.hold(self.held)
+        self._leave_cohort()
 
     def head(self) -> tuple[Tensor, list[float]]:
         """w_ns and alpha as they are now."""

@@ -73,6 +73,12 @@ def answering(problem: Problem, node: str, feeds: Sequence[Feed], run: Run) -> S
     return Step(node, feeds, lambda inputs, came: problem.task.value(run(inputs, came)))
 
 
+def each_on_its_view(problem: Problem, answer: Callable[[str, list[Feed]], Step]) -> Step:
+    """Every node answers from its own view, and the hub combines the answers."""
+    feeds = (reading(problem, *at) for at in enumerate(problem.nodes))
+    return at_hub(problem, [answer(feed.step.node, [feed]) for feed in feeds])
+
+
 def at_hub(problem: Problem, answers: Sequence[Step]) -> Step:
     """The mean of `answers`, at the hub. A lone answer travels as a label."""
     lone = len(answers) == 1 and problem.data.classes is not None
@@ -128,7 +134,7 @@ class Pipeline:
         assert step.run is not None
         self._noise += 1
         with torch.no_grad(), randomness.seeded(self._noise):
-            return step.run(inputs, came)
+            return step.run([each.clone() for each in inputs], came)  # a module may change them
 
     def _code(self, feed: Feed, row: Tensor) -> Encoded:
         if type(feed.coder) is Float32:

@@ -26,7 +26,7 @@ class Fit(Joint):
         self, learner: Learner, batches: "Batches", then: Callable[[], Any] | None = None
     ) -> None:
         self.learner, self.batches, self.then = learner, batches, then
-        self.likeness = (learner.likeness, batches.lr, batches.shard.task)
+        self.likeness = (learner.likeness, batches.lr, batches.shard.task, id(batches.shard.train))
         self.size = max(len(batches), 1)
         self.dense, self.most = bool(dense_recipes(learner.net)), 1
         if self.dense:

@@ -36,9 +36,13 @@ class Counter(TorchDispatchMode):
     def __torch_dispatch__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if formula := _FORMULAS.get(func.overloadpacket):
-            self.flops += formula(*args, **(kwargs or {}), out_val=result)
+        kwargs, formula = kwargs or {}, _FORMULAS.get(func.overloadpacket)
+        if formula is None:  # in inference mode, `linear` and its like arrive whole
+            with self:
+                result = func.decompose(*args, **kwargs)
+            return func(*args, **kwargs) if result is NotImplemented else result
+        result = func(*args, **kwargs)
+        self.flops += formula(*args, **kwargs, out_val=result)
         return result
 
 

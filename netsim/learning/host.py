@@ -57,16 +57,11 @@ def workers(threads: int, seed: int, host: HostSettings) -> Iterator[Crew]:
             "CUDA build of torch",
             ("host", "device"),
         )
-    before, thresholds = torch.get_num_threads(), gc.get_threshold()
-    # A full collection walks all of torch's objects, and Python's default makes one every second.
-    gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
-    # glibc keeps freed memory up to the largest block that it has freed, so that steps reuse their
-    # pages and do not fault them in anew.
-    torch.empty(_LARGEST_KEPT_BLOCK_BYTES, dtype=torch.uint8)
+    before = torch.get_num_threads()
     torch.set_num_threads(1)
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        with torch.enable_grad(), torch.random.fork_rng(devices=[]):
+        with _calm_memory(), torch.enable_grad(), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive(seed, "global"))
             if host.device == "cpu":
                 yield Crew(pool.map if threads > 1 else map, threads)
@@ -76,6 +71,19 @@ def workers(threads: int, seed: int, host: HostSettings) -> Iterator[Crew]:
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(before)
+
+
+@contextmanager
+def _calm_memory() -> Iterator[None]:
+    # glibc keeps freed memory up to the largest block that it has freed, so that steps reuse their
+    # pages and do not fault them in anew.
+    torch.empty(_LARGEST_KEPT_BLOCK_BYTES, dtype=torch.uint8)
+    # A full collection walks all of torch's objects, and Python's default makes one every second.
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], _OBJECTS_BETWEEN_COLLECTIONS))
+    try:
+        yield
+    finally:
         gc.set_threshold(*thresholds)
 
 

@@ -156,10 +156,10 @@ class InNetworkModel(Judge):
     def score(self, states: States, spread: Spread) -> Score:
         problem, samples = self.problem, len(self.problem.task.labels)
         arrived: dict[tuple[str, str], Tensor] = {}
-        rates, bits = {}, {}
+        views, rates, bits = [*map(problem.host.kept, problem.test_views)], {}, {}
 
         def run(node: str) -> None:
-            view = [problem.test_views[self.view_of[node]]] if node in self.view_of else []
+            view = [views[self.view_of[node]]] if node in self.view_of else []
             inputs = view + [arrived[source, node] for source in self.roles[node].sources]
             latent, *rate = self.outputs(self.nets[node], states[node].weights, inputs, node)
             rates[node] = float(rate[0].double().mean()) / math.log(2) if rate else math.nan

@@ -66,8 +66,7 @@ class Judge(ABC):
             return deployment.answering(problem, node, feeds, modules.get(node, shared).masked)
 
         if problem.data.layout == "views":
-            own = (deployment.reading(problem, *at) for at in enumerate(problem.nodes))
-            return [deployment.at_hub(problem, [answer(feed.step.node, [feed]) for feed in own])]
+            return [deployment.each_on_its_view(problem, answer)]
         if shared is not None and len(problem.test_views) > 1:
             return [answer(problem.hub, deployment.readings(problem, 0))]
         return [

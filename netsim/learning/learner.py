@@ -1,5 +1,6 @@
 """One node's weights in training."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
@@ -56,16 +57,19 @@ class Learner:
         return self.held.to("cpu", copy=True)
 
     def load(self, weights: Tensor) -> None:
-        self.hold(weights.detach().to(torch.float32, copy=True))
+        self.hold(torch.empty_like(self.net.initial).copy_(weights.detach()))
 
     def hold(self, weights: Tensor) -> None:
-        """As `load`, for weights that nobody will change. Training begins by copying them."""
+        """As `load`, with no copy. Training begins by moving the weights into a cohort's matrix."""
         self.held = weights
+        self._leave_cohort()
+
+    def _leave_cohort(self) -> None:
         self._alone: Cohort | None = None
 
     def release(self) -> Tensor:
         """As `weights`, for a caller that will not change them."""
-        self.hold(self.held)
+        self._leave_cohort()
         return self.held.cpu()
 
     def forget(self) -> None:
@@ -75,19 +79,20 @@ class Learner:
     def stay_near(self, weights: Tensor, strength: float) -> None:
         """Add strength / 2 * |w - weights|^2 to every loss: FedProx's term (Li et al., 2020)."""
         self.anchor = (weights[self.net.trained].to(self.host.device), strength)
-        self.hold(self.held)
+        self._leave_cohort()
 
     def forward(self, *inputs: Tensor) -> Any:
         sizes = inputs[0].shape[:1]
         if self._alone is None:
-            self._alone = self.cohort.of([self], self._in_turns and bool(dense_recipes(self.net)))
+            dense = self._in_turns and bool(dense_recipes(self.net))
+            self._alone = self.cohort.of([weakref.proxy(self)], dense)
         if self.held.is_cpu:
             return self._alone.forward(inputs, sizes)
         return on_cpu(self._alone.forward([each.to(self.host.device) for each in inputs], sizes))
 
     def step(self, outputs: Sequence[Tensor], errors: Any = None) -> Sequence[Tensor]:
-        """Back-propagate `errors` from `outputs`, update the weights, and give the errors at those
-        inputs of the latest `forward` that came from upstream. A loss needs no error."""
+        """Back-propagate `errors` from `outputs`, update the weights, and give the errors at the
+        latest inputs from upstream. Unless `in_turns`, a loss needs no error."""
         assert self._alone is not None, "a step must follow a forward pass at the same weights"
         if self.held.is_cpu:
             return self._alone.step(outputs, errors)

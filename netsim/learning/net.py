@@ -29,6 +29,7 @@ class Entry:
     shape: torch.Size
     dtype: torch.dtype
     trained: bool
+    is_buffer: bool
 
     @property
     def is_batch_norm(self) -> bool:
@@ -40,9 +41,8 @@ class Part:
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        self.sizes = [entry.shape.numel() for entry in entries]
         self.trained_sizes = [entry.shape.numel() for entry in entries if entry.trained]
-        self.size = sum(self.sizes)
+        self.size = sum(entry.shape.numel() for entry in entries)
         self._spans = [entries[0].span if entries else slice(0, 0)]
         for entry in entries[1:]:
             if entry.span.start == self._spans[-1].stop:
@@ -69,18 +69,22 @@ class _Replica(threading.local):
             (getattr(self.module.get_submodule(path), store), name, index)
             for path, store, name, index in slots
         ]
+        self.buffers = [
+            at for at, slot in zip(self.slots, slots, strict=True) if slot[1] == "_buffers"
+        ]
         self.mode: tuple[bool, bool] | None = None
         self.device = torch.device("cpu")
+        for layer in self.module.modules():
+            if isinstance(layer, nn.RNNBase):  # cuDNN would move its weights out of the vector
+                layer.flatten_parameters = lambda: None  # type: ignore[method-assign]
 
     def bind(self, tensors: Sequence[Tensor], training: bool, input: Tensor) -> nn.Module:
-        batch = len(input)
-        if input.device != self.device:  # for its buffers that are not part of its state
-            for store, name, _ in self.slots:
-                store[name] = None
-            self.device = input.device
-            self.module.to(self.device)
+        batch = input.shape[0]
         for store, name, index in self.slots:
             store[name] = tensors[index]
+        if input.device != self.device:  # for its buffers that are not part of its state
+            self.device = input.device
+            self.module.to(self.device)
         if self.mode != (mode := (training, batch > 1)):
             self.mode = mode
             for layer in self.module.modules():
@@ -109,12 +113,12 @@ class Net:
         self.entries: list[Entry] = []
         index_of: dict[int, int] = {}  # tied weights are one entry in several slots
         pieces, end = [torch.empty(0)], 0
-        for path, _, _, tensor in found:
+        for path, store, _, tensor in found:
             if index_of.setdefault(id(tensor), len(self.entries)) == len(self.entries):
                 span = slice(end, end := end + tensor.numel())
                 owner = module.get_submodule(path)
-                entry = Entry(owner, span, tensor.shape, tensor.dtype, tensor.requires_grad)
-                self.entries.append(entry)
+                kind = (tensor.requires_grad, store == "_buffers")
+                self.entries.append(Entry(owner, span, tensor.shape, tensor.dtype, *kind))
                 pieces.append(tensor.detach().flatten().float())
         self.initial = torch.cat(pieces)
         self.whole = Part(self.entries)
@@ -136,14 +140,21 @@ class Net:
 
     def __call__(
         self,
-        tensors: Sequence[Tensor],
+        tensors: list[Tensor],
         inputs: Sequence[Tensor],
         generator: torch.Generator,
         *,
         training: bool,
     ) -> Any:
+        """In training, buffers that the module assigns anew take their places in `tensors`."""
         module = self._replica.bind(tensors, training, inputs[0])
-        return randomness.call(module, inputs, generator, self._uses_global_generator)
+        if self._changes_inputs:
+            inputs = [input.clone() for input in inputs]
+        output = randomness.call(module, inputs, generator, self._uses_global_generator)
+        for store, name, index in self._replica.buffers if training else ():
+            if store[name] is not tensors[index]:
+                tensors[index] = store[name].detach()
+        return output
 
     def entries_of(self, layer: nn.Module) -> dict[str, Entry]:
         """The tensors that `layer` itself holds, by name."""
@@ -195,6 +206,7 @@ class Net:
                 inputs = [zeros.clone() for zeros in self._zeros()]
                 result = randomness.call(module, inputs, torch.Generator(), False)
             self._uses_global_generator = not torch.equal(before, torch.get_rng_state())
+            self._changes_inputs = any(input._version for input in inputs)
             outputs = result if isinstance(result, tuple) else (result,)
             with counting() as backward:
                 if live := [output.sum() for output in outputs if output.requires_grad]:

@@ -20,19 +20,22 @@ class ModulePass:
         self._parameters = self._tensors[: len(net.whole.trained_sizes)]
         for parameter in self._parameters:
             parameter.requires_grad_()
-        self._counters = [
-            (tensor, weights[0, entry.span].view(entry.shape).data)
-            for tensor, entry in zip(self._tensors, net.entries, strict=True)
-            if not entry.dtype.is_floating_point
-        ]
+        # Statistics and counters are worked on apart, so that backward still finds the old ones.
+        self._places = {
+            index: weights[0, entry.span].view(entry.shape).data
+            for index, entry in enumerate(net.entries)
+            if entry.is_buffer
+        }
+        for index in self._places:
+            self._tensors[index] = self._tensors[index].clone()
 
     def forward(self, inputs: Sequence[Tensor], sizes: Sequence[int]) -> Any:
         own = len(inputs) - self._net.upstream
         self._upstream = [input.detach().requires_grad_() for input in inputs[own:]]
         inputs = [*inputs[:own], *self._upstream]
         output = self._net(self._tensors, inputs, self._generator, training=True)
-        for counter, place in self._counters:
-            place.copy_(counter)
+        for index, place in self._places.items():
+            place.copy_(self._tensors[index])
         return output
 
     def backward(
@@ -74,8 +77,10 @@ def _leaves(module: nn.Module) -> Iterator[nn.Module]:
 def _find_recipes(net: Net) -> list[Recipe] | None:
     chains = net.module.chains() if hasattr(net.module, "chains") else None  # type: ignore[operator]
     hooked = any(
-        layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks
+        getattr(layer, f"_{way}_{hooks}")
         for layer in net.module.modules()
+        for way in ("forward", "backward")
+        for hooks in ("hooks", "pre_hooks")
     )
     frozen = not all(parameter.requires_grad for parameter in net.module.parameters())
     if chains is None or hooked or frozen:

@@ -24,7 +24,7 @@ def freeze(payload: Any) -> Encoded:
         return payload
     if hasattr(payload, "detach"):  # a tensor, told without importing torch
         return Encoded(payload.detach().clone(), VALUE_BITS * payload.numel())
-    if isinstance(payload, tuple | list):
+    if isinstance(payload, tuple | list) and not hasattr(payload, "filled"):  # not a Message
         parts = tuple(map(freeze, payload))
         return Encoded(tuple(part.value for part in parts), sum(part.bits for part in parts), parts)
     if isinstance(payload, dict):

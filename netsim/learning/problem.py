@@ -1,7 +1,7 @@
 """All that a scheme is given: the data, the model, how to train it, and who takes part."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
@@ -109,8 +109,10 @@ class Problem:
 
     def learner(self, net: Net, *name: str | int, in_turns: bool = False) -> Learner:
         """A learner at the initial weights; `name` picks its random stream."""
-        stream = partial(randomness.stream, self.seed, "learner", *name)
-        return Learner(net, self.train, stream, self.host, in_turns)
+        return Learner(net, self.train, self.stream(*name), self.host, in_turns)
+
+    def stream(self, *name: str | int) -> Callable[[], torch.Generator]:
+        return partial(randomness.stream, self.seed, "learner", *name)
 
     def batch_coder(self, coder: Coder, *name: str) -> BatchCoder:
         return BatchCoder(coder, generator(self.seed, "codec", *name))

@@ -60,7 +60,9 @@ class CentralModel(HubModel):
 
     def score(self, states: States, spread: Spread) -> Score:
         hub, task = self.problem.hub, self.problem.task
-        views = [view.value for view in self._test]
-        score = self.all_nodes(task.predict(self.outputs(self.net, states[hub], views, hub)))
+        views = [self.problem.host.kept(view.value) for view in self._test]
+        score = self.all_nodes(
+            task.predict(self.outputs(self.net, states[hub], views, hub, spread))
+        )
         score.metrics["inference_bits"] = sum(view.bits for view in self._test) / len(task.labels)
         return score

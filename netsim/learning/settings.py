@@ -1,6 +1,5 @@
 """The scenario's `model`, `train`, `scoring`, `host` and `target` blocks."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
@@ -93,10 +92,10 @@ class ModelSettings(Settings):
         missing = {key: value for key, value in defaults.items() if getattr(self, key) is None}
         return self.model_copy(update=_PRESETS.get(kind, missing))
 
-    def check_views(self, shapes: Iterable[tuple[int, ...]]) -> None:
-        if self.filled().channels and (flat := [shape for shape in shapes if len(shape) != 3]):
+    def check_view(self, shape: tuple[int, ...]) -> None:
+        if self.filled().channels and len(shape) != 3:
             raise InputError(
-                f"{self.kind} needs images, but a view has the shape {flat[0]}; use kind: mlp",
+                f"{self.kind} needs images, but a view has the shape {shape}; use kind: mlp",
                 ("model", "kind"),
             )
 

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from torch import Tensor, nn
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.learning import deployment
 from netsim.learning.codecs import Coder
 from netsim.learning.jobs import Spread
@@ -74,9 +74,10 @@ class SplitModel(Judge):
         if not (cut < end and depth <= end):
             kept = " and, U-shaped, the last" if u_shaped else ""
             raise InputError(
-                f"the client would run {cut} of the model's {blocks} blocks{kept}, which leaves "
-                "the hub none. Set a lower `cut`, or give the model more blocks: a dense layer is "
-                "one, and so is a whole module of yours that is not a plain nn.Sequential",
+                f"the client would run {cut} of the model's {count(blocks, 'block')}{kept}, which "
+                f"leaves the hub none. {'Set a lower `cut`, or give' if cut > 1 else 'Give'} the "
+                "model more blocks: a dense layer is one, and so is a whole module of yours that "
+                "is not a plain nn.Sequential",
                 ("cut",) if given else ("u_shaped" if u_shaped else "kind",),
             )
         encoders = [_blocks(encoder, 0, cut) for encoder in whole.encoders]
@@ -144,8 +145,7 @@ class SplitModel(Judge):
             return deployment.answering(problem, node, feeds, run)
 
         if problem.data.layout == "views":
-            own = (deployment.reading(problem, *at) for at in enumerate(problem.nodes))
-            return [deployment.at_hub(problem, [answer(feed.step.node, [feed]) for feed in own])]
+            return [deployment.each_on_its_view(problem, answer)]
         return [
             deployment.at_hub(
                 problem, [answer(problem.nodes[turn], deployment.readings(problem, turn))]

@@ -1,9 +1,9 @@
 """Dense layers applied to a stack of batches, each with its own member's weights.
 
-Tensors are shaped (members, samples, features). A member's result never depends on who else is in
-the stack, to the last bit. Two things see to that: every member's matrices start on a cache line,
-since BLAS picks its kernel by alignment; and no member's values straddle the vectorized and the
-scalar part of an elementwise loop, which round differently.
+Tensors are shaped (members, samples, features). On the CPU a member's result never depends on who
+else is in the stack, to the last bit. Two things see to that: every member's matrices start on a
+cache line, since BLAS picks its kernel by alignment; and no member's values straddle the vectorized
+and the scalar part of an elementwise loop, which round differently.
 """
 
 from collections.abc import Callable, Sequence
@@ -189,7 +189,7 @@ class BatchNorm(Layer):
 
     @staticmethod
     def accepts(layer: Any) -> bool:
-        return layer.affine and layer.track_running_stats and layer.momentum is not None
+        return all(part is not None for part in (layer.bias, layer.running_mean, layer.momentum))
 
     def forward(self, input: Tensor, sizes: Sequence[int]) -> Tensor:
         layer, self._sizes = self.layer, sizes

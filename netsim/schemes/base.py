@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from netsim.network.topology import Topology
 
 Edges = Sequence[tuple[str, str]]
+Shape = tuple[int, ...]
 
 
 class Scheme(Extensible):
@@ -30,6 +31,7 @@ class Scheme(Extensible):
     """Whether each agent is one task that never reads the clock and always names whom it waits
     for. Such a scheme is trained once, and replayed on every network."""
     learns: ClassVar[bool] = True
+    uses_hub: ClassVar[bool] = True
     has_downlink: ClassVar[bool] = True
 
     name: NodeName | None = None
@@ -78,9 +80,11 @@ class Scheme(Extensible):
         own_code = isinstance(self.kind, Code) or isinstance(self.model.kind, Code)
         return own_code or self.model.decoder == "none"
 
-    def check_views(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        """Refuse views of `shapes` that the model cannot take."""
-        self.model.check_views(shapes)
+    def encoders_of(
+        self, nodes: Sequence[str], shapes: Sequence[Shape]
+    ) -> list[tuple[ModelSettings, Shape]]:
+        """The distinct encoders that views of `shapes` need, each with the shape that it takes."""
+        return [(self.model, shape) for shape in dict.fromkeys(shapes)]
 
     def check_stop(self) -> None:
         """Refuse to be stopped early, if what the scheme is rests on its last rounds."""

@@ -33,7 +33,7 @@ class Channel:
         self._node, self.kind, self.known = peer.node, kind, start
         self._coder = peer.problem.weight_coder(codec, part, peer.node.name, kind)
         self.lossless, self.safe_step = self._coder.lossless, codec.gossip_step
-        self.trained = slice(0, sum(part.trained_sizes))
+        self.trained = slice(0, self._coder.trained)
 
     def send(self, to: list[str], values: Tensor) -> None:
         coded: Encoded = self._coder.track(values, self.known)
@@ -111,6 +111,7 @@ class Peer:
 
 class Gossip(LocalWork):
     timing_blind: ClassVar[bool] = True
+    uses_hub: ClassVar[bool] = False
     has_downlink: ClassVar[bool] = False
 
     graph: Literal["ring", "line", "complete"] | tuple[tuple[NodeName, NodeName], ...] | None = None

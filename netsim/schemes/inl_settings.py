@@ -18,7 +18,7 @@ from netsim.learning.codecs.fixed_rate import BudgetCoder, OneHotCoder
 from netsim.learning.data import Data, DataSettings, per_node_views
 from netsim.learning.settings import ModelSettings
 from netsim.network.drawing import require_nodes
-from netsim.schemes.base import Edges, Scheme, overlay
+from netsim.schemes.base import Edges, Scheme, Shape, overlay
 from netsim.schemes.inl_graph import Budget, Graph, directed_edges, hops_to_hub
 from netsim.settings import Count, NodeName, Number
 
@@ -96,9 +96,11 @@ class InlSettings(Scheme):
     def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
         return per_node_views(data, settings, nodes)
 
-    def check_views(self, shapes: Sequence[tuple[int, ...]]) -> None:
-        if not self.encoders:  # else each node's own model is checked when it is built
-            super().check_views(shapes)
+    def encoders_of(
+        self, nodes: Sequence[str], shapes: Sequence[Shape]
+    ) -> list[tuple[ModelSettings, Shape]]:
+        models = [self.encoders.get(node, self.model) for node in nodes]
+        return list(dict.fromkeys(zip(models, shapes, strict=True)))
 
     def check(self, topology: Topology) -> list[str]:
         edges = self.edges(topology)

@@ -26,6 +26,7 @@ async def train_alone(
 
 class Local(Scheme):
     timing_blind: ClassVar[bool] = True
+    uses_hub: ClassVar[bool] = False
     has_downlink: ClassVar[bool] = False
 
     kind: str = "local"

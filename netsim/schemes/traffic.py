@@ -58,6 +58,7 @@ class Flow(Settings):
 
 class Traffic(Scheme):
     learns: ClassVar[bool] = False
+    uses_hub: ClassVar[bool] = False
 
     kind: str = "traffic"
     messages: Annotated[tuple[Flow, ...], Field(min_length=1)]

@@ -39,7 +39,7 @@ _LEARNING_CODE = ("learning", "schemes", "agents", "radio/pathloss.py", "streams
 _TIMING_CODE = ("network", "radio", "kernel", "trace", "study/trial.py", "study/phases.py")
 _topologies: dict[str, Topology] = {}
 _TOPOLOGIES_KEPT = 8
-_fitting: set[str] = set()
+_model_notes: dict[str, list[str]] = {}
 _descriptions: dict[str, list[str]] = {}
 _SLOW_TO_LAY_OUT = 50_000
 
@@ -215,7 +215,7 @@ class Trial:
         with self.within_scheme():
             notes = memory.check(self, held) if held else []
             if held:
-                self._check_model(held)
+                notes += self._check_model(held)
                 self.describe_data()  # While the data is in memory.
             if self.why_lossy:
                 self.scheme.check_losses(self.why_lossy, scenario.network.transport == "datagram")
@@ -232,19 +232,29 @@ class Trial:
                 f"the hub is attached at node {topology.hub_host}, and is cut off while that is "
                 "down; network.hub moves it"
             )
+        if topology.hub_host in topology.data_nodes and self.scheme.uses_hub:
+            notes.append(
+                f"a topology with no hub gets one at node {topology.hub_host}, whose messages to "
+                "and from it are free; network.hub moves it"
+            )
         return [*topology.notes, *(held.notes if held else ()), *notes]
 
-    def _check_model(self, data: Data) -> None:
+    def _check_model(self, data: Data) -> list[str]:
         """Only settings that may not fit the model make this wait for torch."""
         scheme, shapes = self.scheme, [view.shape[1:] for view in data.train.views]
-        scheme.check_views(shapes)
+        encoders = scheme.encoders_of(self.topology.data_nodes, shapes)
+        for model, shape in encoders:
+            model.check_view(shape)
+        if not scheme.may_not_fit:
+            return []
         built = scheme.model_copy(update={"name": None, "train": TrainSettings()})
-        if (
-            scheme.may_not_fit
-            and (key := fingerprint(built, shapes, data.classes, self._edges)) not in _fitting
-        ):
-            self.team()
-            _fitting.add(key)
+        if (key := fingerprint(built, shapes, data.classes, self._edges)) not in _model_notes:
+            judge, notes = self.team().judge, list[str]()
+            if judge:
+                for model, shape in encoders:
+                    notes += learning.notes_on(model, shape, judge.problem.task.outputs)
+            _model_notes[key] = list(dict.fromkeys(notes))
+        return _model_notes[key]
 
     def team(self) -> Team:
         """The agents, and with them the data and the untrained models."""

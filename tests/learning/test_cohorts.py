@@ -148,24 +148,26 @@ def test_nodes_that_are_alike_do_train_as_one_cohort(monkeypatch):
     assert sizes == [7, 7]
 
 
-def hooked():
-    layer = nn.Linear(4, 4)
-    layer.register_forward_hook(lambda layer, inputs, output: 2 * output)
+def hooked(register):
+    register(layer := nn.Linear(4, 4), lambda *_: None)
     return [layer]
 
 
 NOT_DENSE = {
     "a layer used twice": lambda: [nn.Linear(4, 4)] * 2,
     "a frozen layer": lambda: [nn.Linear(4, 4).requires_grad_(False)],
-    "a hook": hooked,
+    "a forward hook": partial(hooked, nn.Module.register_forward_hook),
+    "a backward hook": partial(hooked, nn.Module.register_full_backward_pre_hook),
     "a parametrization": lambda: [nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4))],
     "an unknown layer": lambda: [nn.LayerNorm(4)],
     "a subclass": lambda: [type("Own", (nn.Linear,), {})(4, 4)],
+    "batch norm with no bias": lambda: [nn.BatchNorm1d(4, bias=False)],
     "a cumulative average": lambda: [nn.BatchNorm1d(4, momentum=None)],
     "an activation in place": lambda: [nn.Linear(4, 4), nn.ELU(inplace=True)],
 }
 
 
+@pytest.mark.filterwarnings("ignore:Full backward hook")
 @pytest.mark.parametrize("name", NOT_DENSE)
 def test_whatever_is_not_a_plain_dense_layer_is_left_to_autograd(name):
     def built(layers):

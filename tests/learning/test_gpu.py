@@ -52,11 +52,21 @@ class StandIn(TorchFunctionMode):
         return tree_map_only(torch.Tensor, lambda each: each.as_subclass(OnGpu), result)
 
 
+class Recurrent(torch.nn.Module):
+    def __init__(self, shape, latent):
+        super().__init__()
+        self.cell = torch.nn.LSTM(shape[-1], latent, batch_first=True)
+
+    def forward(self, images):
+        return self.cell(images[:, 0])[0][:, -1]
+
+
 DENSE = {"hidden": [9], "latent": 6, "batch_norm": True, "dropout": 0.2, "activation": "elu"}
 CNN = {"kind": "vgg", "channels": [4], "view_dropout": 0.1}
 CASES = {
     "fl": ({"kind": "fl", "proximal": 0.1, "server": "adam"}, DENSE),
     "fl on a cnn": ("fl", CNN),
+    "fl on an lstm": ("fl", {"kind": Recurrent}),
     "ce-gatta": ("ce-gatta", DENSE),
     "gatta on a cnn": ("gatta", CNN),
     "gt-dsgd": ("gt-dsgd", DENSE),

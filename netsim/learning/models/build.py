@@ -11,6 +11,7 @@ from torch import nn
 from netsim.errors import InputError
 from netsim.learning import randomness
 from netsim.learning.models.layers import ChannelsLast, Residual, ResponseNorm, convolution, dense
+from netsim.learning.models.vetting import vet
 from netsim.learning.settings import ModelSettings
 from netsim.streams import derive
 from netsim.usercode import Code
@@ -76,7 +77,10 @@ def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) 
     except TypeError as error:
         raise InputError(f"{code}: {error}; netsim can pass {', '.join(offered)}") from None
     if model.latent != ModelSettings().latent and not given.keys() & {"latent", "outputs"}:
-        raise InputError(f"{code} takes neither `latent` nor `outputs`, so model.latent is unused")
+        raise InputError(
+            f"{code} takes neither `latent` nor `outputs`, so model.latent is unused; "
+            "remove it, or give the class that argument"
+        )
     if not isinstance(module := make(**given), nn.Module):
         raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
     for layer in module.modules():
@@ -87,7 +91,27 @@ def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) 
     in_sequence = (
         isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward
     )
-    return [*flatten, *(module if in_sequence else [module])]  # type: ignore[misc]
+    layers = [*flatten, *(module if in_sequence else [module])]  # type: ignore[misc]
+    output_shape(nn.Sequential(*layers), shape)  # which makes the weights of lazy layers
+    return layers
+
+
+def notes_on(model: ModelSettings, shape: Shape, outputs: int) -> list[str]:
+    """What its author should know about a user's model, which has been built before."""
+    if not isinstance(code := model.kind, Code):
+        return []
+    with randomness.seeded(0):
+        module = nn.Sequential(*_users_module(code, model, shape, outputs))
+    try:
+        notes = vet(module, shape, gives_logits=model.decoder == "none" and outputs > 1)
+    except InputError as error:
+        raise InputError(f"{code}: {error.message}", ("model", "kind")) from None
+    if model.decoder != "none" and "outputs" in inspect.signature(code.load()).parameters:
+        notes.append(
+            f"is used as an encoder with {model.latent} `outputs`, before a decoder; if it gives "
+            "the prediction itself, set model.decoder: none"
+        )
+    return [f"{code} {note}" for note in notes]
 
 
 def _in_blocks(layers: Sequence[nn.Module]) -> list[nn.Module]:

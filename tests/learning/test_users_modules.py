@@ -1,0 +1,125 @@
+"""Modules as users write them: each learns what its tidy twin does, or is named as a mistake."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from netsim.errors import InputError
+from tests.support import DIGITS, data_of, run, trial
+
+
+class Plain(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.layer, self.calls = nn.Linear(inputs, outputs), 0
+        self.register_buffer("scale", torch.zeros(()))
+
+    def forward(self, x):
+        return self.layer(x * 0.5)
+
+
+def module(forward):
+    return type("Own", (Plain,), {"forward": forward})
+
+
+def blocks(kind, **more):
+    return {"data": DIGITS, "model": {"kind": kind, "decoder": "none"}, **more}
+
+
+def test_changing_the_input_in_place_harms_neither_the_scores_nor_the_data():
+    in_place = module(lambda self, x: self.layer(x.mul_(0.5)))
+    before = data_of(trial("fl", data=DIGITS)).test.views[0].copy()
+    found, expected = (
+        run("fl", **blocks(kind, inference={"queries": 20})) for kind in (in_place, Plain)
+    )
+    assert found.metrics.log_loss.tolist() == expected.metrics.log_loss.tolist()
+    assert found.queries.correct.tolist() == expected.queries.correct.tolist()
+    assert np.array_equal(data_of(found.trial).test.views[0], before)
+
+
+def test_a_buffer_that_is_assigned_anew_is_kept():
+    def assigned(self, x):
+        output = self.layer(x) * (1 + self.scale)
+        if self.training:
+            self.scale = 0.5 * self.scale + 0.5
+        return output
+
+    def in_place(self, x):
+        output = self.layer(x) * (1 + self.scale)
+        if self.training:
+            self.scale.mul_(0.5).add_(0.5)
+        return output
+
+    found, expected = (run("fl", **blocks(module(each))).weights for each in (assigned, in_place))
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    assert [float(value) for name, value in found.items() if "scale" in name] == pytest.approx(
+        [1 - 0.5**8]
+    )
+
+
+def test_flops_in_inference_mode_count():
+    def frozen(self, x):
+        with torch.inference_mode():
+            x = functional.linear(x, torch.eye(64))
+        return self.layer(x.clone())
+
+    net = trial("fl", **blocks(module(frozen))).team().judge.net
+    assert net.forward_flops == 2 * 64 * 64 + 2 * 64 * 10
+
+
+class Listed(nn.Module):
+    def __init__(self, inputs, outputs):
+        super().__init__()
+        self.hidden, self.last = [nn.Linear(inputs, 8)], nn.Linear(8, outputs)
+
+    def forward(self, x):
+        return self.last(self.hidden[0](x))
+
+
+def counting(gain):
+    def forward(self, x):
+        self.calls += 1
+        return self.layer(x) * (1 + gain * self.calls)
+
+    return module(forward)
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"),
+    [(Listed, "keep lists of them in an nn.ModuleList"), (counting(1), "register_buffer")],
+    ids=["a plain list", "state in an attribute"],
+)
+def test_what_nodes_would_share_or_lose_is_refused(kind, message):
+    with pytest.raises(InputError, match=f"model.kind: .*{message}"):
+        trial("fl", **blocks(kind)).check()
+
+
+NOTED = {
+    "changes `1.calls`": counting(0),
+    "training=self.training": module(lambda self, x: self.layer(functional.dropout(x, 0.5))),
+    "ends in a softmax": module(lambda self, x: self.layer(x).softmax(1)),
+}
+
+
+@pytest.mark.parametrize("note", NOTED)
+def test_what_is_probably_a_mistake_is_pointed_out(note):
+    assert note in " ".join(trial("fl", **blocks(NOTED[note])).check())
+
+
+def test_a_sound_module_gets_a_note_only_if_it_looks_whole_and_is_used_as_an_encoder():
+    sound = module(lambda self, x: self.layer(functional.dropout(x, 0.5, self.training)))
+    assert trial("fl", **blocks(sound)).check() == []
+    (note,) = trial("fl", data=DIGITS, model={"kind": sound}).check()
+    assert "set model.decoder: none" in note
+
+
+def test_lazy_layers_and_spectral_norm_are_no_mistakes():
+    def make(outputs):
+        normed = nn.utils.spectral_norm(nn.Linear(8, outputs))
+        return nn.Sequential(nn.Flatten(), nn.LazyLinear(8), nn.LazyBatchNorm1d(), normed)
+
+    outcome = run("fl", **blocks(make))
+    assert outcome.notes == []
+    assert outcome.metrics.log_loss.is_monotonic_decreasing
