@@ -61,7 +61,8 @@ def test_a_per_scheme_key_stands_beside_the_name_and_null_is_a_value(tmp_path):
         for queue in (None, 10)
     ]
     results = write(tmp_path, runs, {"tau": None, "queue": None})
-    starts = [line.split("  ")[0] for line in printed(comparison(results)).splitlines()]
+    lines = printed(comparison(results)).splitlines()
+    starts = [line.split("  ")[0] for line in lines if not line.startswith(" ")]
     block = ["scheme", "fl", "gatta (tau 0.1)", "gatta (tau 0.5)", ""]
     assert starts[:12] == ["queue 10", *block, "queue none", *block]
     assert results.where(queue=None).runs["queue"].isna().tolist() == [True] * 3
