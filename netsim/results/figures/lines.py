@@ -22,6 +22,7 @@ from netsim.results.summary import criterion
 
 _ALIASES = {"time": "time_s", "bits": "payload_bits", "energy": "energy_j", "round": "progress"}
 _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
+_ARROWS: tuple[Any, Any] = CARETDOWN, CARETUP
 _APART_PT = 2.5
 """How far apart the schemes stand at one value of a numeric key, so that their bars can be seen."""
 _BAR_ROOM = 0.4
@@ -66,7 +67,7 @@ def plot(results: Results, x: str | None, y: str | None) -> Figure:
             axes.axhline(panel.target, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
     # The means set the limits. Two seeds can give an interval that would flatten every line.
     bars = [line for panel in chart.panels for line in panel.lines if x not in PROGRESS]
-    panels[0].set_ylim(_limits(panels[0], bars))
+    panels[0].set_ylim(*_limits(panels[0], bars))
     for axes, panel in zip(panels, chart.panels, strict=True):
         for place, line in enumerate(panel.lines):
             colour = charts.colour(styles[line.scheme])
@@ -134,7 +135,7 @@ def _draw_bars(axes: Axes, line: Line, colour: str, moved: Transform) -> None:
     shown = np.clip(ends, *axes.get_ylim())
     look: dict[str, Any] = {"color": colour, "transform": moved, "linewidth": 0.7}
     axes.vlines(line.x, *shown, **look)
-    for end, y, arrow in zip(ends, shown, (CARETDOWN, CARETUP), strict=True):
+    for end, y, arrow in zip(ends, shown, _ARROWS, strict=True):
         for marker, chosen in (("_", end == y), (arrow, abs(end - y) > 0)):
             axes.scatter(line.x[chosen], y[chosen], s=8, marker=marker, **look)
 
