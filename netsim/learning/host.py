@@ -14,7 +14,7 @@ from netsim.learning.jobs import Crew
 from netsim.learning.settings import HostSettings
 from netsim.streams import derive
 
-_COHORT_BYTES = {"cpu": 2**23, "cuda": 2**30}  # of weights; on a CPU, what the cache holds
+_COHORT_BYTES = {"cpu": 4_500_000, "cuda": 2**30}  # of weights; a CPU's cache should hold them
 _SCORED_VALUES = {"cpu": 2**17, "cuda": 2**22}  # of input, at a time; likewise
 _GPU_JOBS_AT_ONCE = 1024
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
