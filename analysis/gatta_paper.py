@@ -40,7 +40,8 @@ def label_skew(results: Results, name: str) -> None:
         index=[*results.keys, "seed"], columns="scheme", values="local_accuracy"
     )
     lead = accuracy.rsub(accuracy["gatta"], axis=0).groupby(level=0)
-    print("gatta's lead, seed by seed", lead.mean(), "plus or minus", _half_width(lead), sep="\n")
+    print("gatta's lead, seed by seed", lead.mean().to_string(), sep="\n")
+    print("plus or minus", _half_width(lead).to_string(), sep="\n")
     attention(results.where(scheme="gatta", per_node=3, seed=0))
 
 
