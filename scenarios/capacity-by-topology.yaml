@@ -12,7 +12,6 @@ network:
 schemes: [inl, fl, sl, ce-gatta, local, raw]
 tune:
   train.lr: [1e-3, 3e-3, 1e-2, 3e-2, 1e-1]
-  with: {train.rounds: 5}
 sweep:
   network.link.capacity: {from: 100 kbps, to: 1 Gbps, points: 9, scale: log}
   network.topology:
