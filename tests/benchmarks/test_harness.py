@@ -30,6 +30,7 @@ def known_versions(monkeypatch):
     monkeypatch.setattr(environments, "versions", lambda _: {"torch": "1.0"})
 
 
+@pytest.mark.slow
 def test_the_fastest_setting_is_repeated_in_fresh_processes():
     settings = [{"factor": 3}, {"factor": 2}]
     tuned = contender("tuned", arguments={"seconds": 1}, settings=settings)
@@ -41,6 +42,7 @@ def test_the_fastest_setting_is_repeated_in_fresh_processes():
     assert entries["slow"].values("seconds") == [9]
 
 
+@pytest.mark.slow
 def test_peak_memory_is_the_contenders_own():
     sizes = [contender(str(mb), arguments={"seconds": 1, "megabytes": mb}) for mb in (0, 200)]
     light, heavy = (e.values("peak_gb")[0] for e in measure(Case("toy", "", sizes), (), 1).values())
@@ -77,6 +79,7 @@ def test_verdicts_follow_the_medians(target, expected):
     assert tables.verdict(target, entries | {"absent": Entry(skipped="no")})[1:] == expected
 
 
+@pytest.mark.slow
 def test_cases_run_one_at_a_time_fill_one_table(tmp_path, monkeypatch):
     pair = [contender(name, arguments={"seconds": s}) for name, s in (("netsim", 1), ("peer", 4))]
     good = Case("good", "A title", pair, [Faster(2, ["peer"])], repeats=1)

@@ -35,6 +35,7 @@ def test_a_model_for_every_node_is_refused_where_one_in_all_would_fit():
     size_gb = (150 * 3 + 1) * 4 * weights / 1e9
     with pytest.raises(InputError, match=f"{weights:,} weights, .* {size_gb:.2f} GB .* is 2 GB"):
         trial("dsgd", **blocks).check()
+    blocks["network"] = wired("star", 150)
     assert trial({"kind": "fl", "clients_per_round": 10}, **blocks).check() == []
     (note,) = trial("local", train={"optimizer": "sgd"}, **blocks).check()
     assert "may run out of memory" in note
