@@ -11,6 +11,7 @@ from pydantic import BaseModel
 _CODE = ["code", "consts", "names", "varnames", "freevars", "cellvars", "exceptiontable", "flags"]
 _CODE += ["argcount", "posonlyargcount", "kwonlyargcount"]
 _INCIDENTAL = ("__pydantic_", "_abc_", "__signature__", "__slotnames__", "__firstlineno__")
+_LAZY_ANNOTATIONS = ("__annotate_func__", "__annotations_cache__")  # from Python 3.14
 
 
 def steady_pickle(value: Any) -> bytes:
@@ -41,10 +42,14 @@ class _SteadyPickler(cloudpickle.Pickler):
 
 
 def _parts(cls: type) -> list[Any]:
-    own = {name: part for name, part in vars(cls).items() if not name.startswith(_INCIDENTAL)}
+    left_out = (*_INCIDENTAL, *_LAZY_ANNOTATIONS)
+    own = {name: part for name, part in vars(cls).items() if not name.startswith(left_out)}
     parts = [cls.__qualname__, type(cls), cls.__bases__, own]
     if issubclass(cls, BaseModel):
-        parts += [(f.default, f.default_factory, f.metadata) for f in cls.model_fields.values()]
+        keys = cls.model_fields.items()
+        parts += [
+            (name, f.annotation, f.default, f.default_factory, f.metadata) for name, f in keys
+        ]
         hooks = cls.__pydantic_decorators__
         parts += [
             hook.info for kind in fields(hooks) for hook in getattr(hooks, kind.name).values()
