@@ -153,6 +153,12 @@ def hooked(register):
     return [layer]
 
 
+def unbiased():
+    layer = nn.BatchNorm1d(4)
+    layer.bias = None
+    return [layer]
+
+
 NOT_DENSE = {
     "a layer used twice": lambda: [nn.Linear(4, 4)] * 2,
     "a frozen layer": lambda: [nn.Linear(4, 4).requires_grad_(False)],
@@ -161,7 +167,7 @@ NOT_DENSE = {
     "a parametrization": lambda: [nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4))],
     "an unknown layer": lambda: [nn.LayerNorm(4)],
     "a subclass": lambda: [type("Own", (nn.Linear,), {})(4, 4)],
-    "batch norm with no bias": lambda: [nn.BatchNorm1d(4, bias=False)],
+    "batch norm with no bias": unbiased,
     "a cumulative average": lambda: [nn.BatchNorm1d(4, momentum=None)],
     "an activation in place": lambda: [nn.Linear(4, 4), nn.ELU(inplace=True)],
 }
