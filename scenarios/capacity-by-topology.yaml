@@ -4,7 +4,7 @@ data:
   views: {kind: noisy, std: [0.4, 0.5, 0.6, 0.7, 0.8, 0.9]}
 model: {kind: mlp, hidden: [64], latent: 16, decoder_hidden: [32]}
 train: {optimizer: adam, batch_size: 32, rounds: 12}
-scoring: {every_steps: 8}    # INL and SL reach the target in about two rounds
+scoring: {every_steps: 1}    # INL and SL reach the target in about two rounds
 target: {metric: accuracy, value: 0.9}
 devices: {speed: 1 GFLOP/s}
 network:
