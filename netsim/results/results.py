@@ -13,6 +13,7 @@ from netsim.results.statistics.crossovers import crossovers
 from netsim.results.statistics.summary import summarize
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text import answer, tables
+from netsim.results.text.latex import latex
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -80,7 +81,7 @@ class Results(Traces):
 
     def to_latex(self, path: str | Path | None = None) -> str:
         """The comparison as a booktabs tabular; also written to `path`, if given."""
-        return tables.save(tables.latex(self), path)
+        return tables.save(latex(self), path)
 
     def plot(self, x: str | None = None, y: str | None = None) -> "Figure":
         """A score against time, bits or energy; or a column of the summary against a swept key."""
