@@ -2,7 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from netsim.errors import InputError, suggest
 from netsim.settings import Count, Number, Settings, Share
@@ -13,7 +20,7 @@ BuiltIn = Literal[
 ]
 _DENSE = {"hidden", "latent", "batch_norm", "dropout", "activation"}
 _DECODER = {"decoder", "decoder_hidden"}
-_USERS_KEYS = _DECODER | {"latent", "activation", "dropout"}
+_USERS_KEYS = _DECODER | {"args", "latent", "activation", "dropout"}
 _KEYS_OF_KIND = {
     "mlp": _DENSE | _DECODER,
     "cnn": _DENSE | _DECODER | {"channels"},
@@ -51,6 +58,8 @@ class ModelSettings(Settings):
 
     kind: Annotated[BuiltIn | UserCode, BeforeValidator(_model_kind)] = "mlp"
     """The encoder: a built-in one, or `file.py:name` of a function or class that makes one."""
+    args: dict[str, JsonValue] = Field({})
+    """Further keyword arguments for your own model, such as `{rank: 4}`."""
     channels: tuple[Count, ...] | None = None
     """Channels of each convolutional stage; the default depends on the kind."""
     hidden: tuple[Count, ...] | None = None
@@ -85,6 +94,9 @@ class ModelSettings(Settings):
             ):
                 raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
         return self
+
+    def __hash__(self) -> int:
+        return hash((self.kind, self.latent))  # `args` has no hash
 
     def filled(self) -> Self:
         """With the values that this kind fixes, or takes by default."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
+from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
 
@@ -37,6 +38,7 @@ _PLAIN: dict[Any, Schema] = {
     str: {"type": ["string", "integer"], "title": "a name"},
     Path: {"type": "string", "title": "a path"},
     Code: _CODE,
+    JsonValue: {"title": "any value"},
 }
 _BOUNDS = {
     "ge": "minimum",

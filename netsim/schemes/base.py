@@ -185,4 +185,9 @@ def overlay(base: Settings, changes: Any) -> Any:
         changes = {"kind": changes} if isinstance(changes, str) else changes
         if isinstance(changes, Mapping) and as_spelled(changes.get("kind", kind), [kind]) != kind:
             return changes
-    return given | dict(changes) if isinstance(changes, Mapping) else changes
+    if not isinstance(changes, Mapping):
+        return changes
+    for key, value in changes.items():
+        are_blocks = isinstance(given.get(key), dict) and isinstance(value, Mapping)
+        given[key] = {**given[key], **value} if are_blocks else value
+    return given

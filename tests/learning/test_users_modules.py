@@ -6,9 +6,10 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+import netsim
 from netsim.errors import InputError
 from netsim.study.trials.validation import check
-from tests.support import DIGITS, data_of, run, trial
+from tests.support import DIGITS, data_of, run, trial, wired
 
 
 class Plain(nn.Module):
@@ -124,3 +125,36 @@ def test_lazy_layers_and_spectral_norm_are_no_mistakes():
     outcome = run("fl", **blocks(make))
     assert outcome.notes == []
     assert outcome.metrics.log_loss.is_monotonic_decreasing
+
+
+def two_layers(inputs, outputs, width, bias=True):
+    return nn.Sequential(nn.Linear(inputs, width, bias), nn.Linear(width, outputs, bias))
+
+
+def test_args_are_swept_and_tuned_and_a_schemes_own_are_laid_over_them(tmp_path):
+    scenario = {
+        "data": DIGITS,
+        "model": {"kind": two_layers, "decoder": "none", "args": {"width": 1, "bias": False}},
+        "train": {"rounds": 1, "lr": 0.05},
+        "network": {"preset": "ideal", **wired(nodes=2)},
+        "schemes": [
+            {"kind": "fl", "sweep": {"model.args.width": [2, 3]}},
+            {"kind": "fl", "name": "own", "model": {"args": {"width": 5}}},
+            {"kind": "fl", "name": "tuned", "tune": {"model.args.width": [1, 40]}},
+        ],
+    }
+    runs = netsim.run(scenario, tmp_path, workers=1, quiet=True).runs
+    assert sorted(runs.payload_bits) == [4 * 32 * (64 + 10) * width for width in (2, 3, 5, 40)]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({}, "model.kind: .*missing a required argument: 'width'"),
+        ({"width": 2, "depth": 2}, "model.args: .*unexpected keyword argument 'depth'"),
+        ({"width": 2, "outputs": 2}, "model.args.outputs: netsim passes"),
+    ],
+)
+def test_args_that_do_not_fit_are_refused(args, message):
+    with pytest.raises(InputError, match=message):
+        check(trial("fl", data=DIGITS, model={"kind": two_layers, "args": args}))

@@ -40,16 +40,21 @@ def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) 
     offered["outputs"] = outputs if model.decoder == "none" else model.latent
     signature = inspect.signature(make)
     given = {name: value for name, value in offered.items() if name in signature.parameters}
+    for name in sorted(model.args.keys() & offered.keys()):
+        raise InputError(f"netsim passes `{name}` itself; remove it", ("args", name))
     try:
-        signature.bind(**given)
+        signature.bind(**given, **model.args)
     except TypeError as error:
-        raise InputError(f"{code}: {error}; netsim can pass {', '.join(offered)}") from None
+        raise InputError(
+            f"{code}: {error}; netsim passes {', '.join(offered)}, and model.args the rest",
+            ("args",) if model.args else (),
+        ) from None
     if model.latent != ModelSettings().latent and not given.keys() & {"latent", "outputs"}:
         raise InputError(
             f"{code} takes neither `latent` nor `outputs`, so model.latent is unused; "
             "remove it, or give the class that argument"
         )
-    if not isinstance(module := make(**given), nn.Module):
+    if not isinstance(module := make(**given, **model.args), nn.Module):
         raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
     for layer in module.modules():
         if type(layer) is nn.Dropout and layer.p < 1:
@@ -125,7 +130,7 @@ def encoder(
         with randomness.seeded(derive(seed, "encoder", view)):
             return nn.Sequential(*_encoder_blocks(model.filled(), shape, outputs, bare_width))
     except InputError as error:
-        raise InputError(error.message, ("model", "kind")) from None
+        raise InputError(error.message, ("model", *(error.key or ("kind",)))) from None
     except Exception as error:
         raise InputError(
             f"{model.kind} fails on a view of shape {shape}: {error}", ("model", "kind")
