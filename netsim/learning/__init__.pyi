@@ -16,6 +16,7 @@ from .stopwatch import time_in_turns as time_in_turns
 from .training.host import Host as Host
 from .training.host import plain_torch as plain_torch
 from .training.host import workers as workers
+from .training.learner import Correction as Correction
 from .training.learner import Learner as Learner
 from .training.local_steps import LocalSteps as LocalSteps
 from .training.mix import Mix as Mix

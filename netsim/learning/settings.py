@@ -1,5 +1,6 @@
 """The scenario's `model`, `train`, `scoring`, `host` and `target` blocks."""
 
+import math
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -12,7 +13,7 @@ from pydantic import (
 )
 
 from netsim.errors import InputError, suggest
-from netsim.settings import Count, Number, Settings, Share
+from netsim.settings import Count, Number, Settings, Share, Whole
 from netsim.usercode import UserCode, is_code, read_code
 
 BuiltIn = Literal[
@@ -133,6 +134,8 @@ class OptimizerSettings(Settings):
     """What Adam and `rmsprop` add to their denominator."""
     weight_decay: Annotated[Number, Field(ge=0)] = 0.0
     """The L2 penalty; decoupled for `adamw`."""
+    clip_norm: Annotated[Number, Field(gt=0)] | None = None
+    """A longer gradient is scaled to this 2-norm, taken over all that one node steps at once."""
 
     @property
     def keeps_mean(self) -> bool:
@@ -152,14 +155,36 @@ class TrainSettings(OptimizerSettings):
     """Samples in a step. The last, short batch of a pass is kept."""
     rounds: Count = 20
     """Rounds to train for. In a round, every data node passes once over what it holds."""
+    warmup_rounds: Whole = 0
+    """First rounds, in which the learning rate rises in equal steps towards `lr`."""
+    lr_schedule: Literal["constant", "cosine"] = "constant"
+    """After any warm-up, `cosine` lowers the rate along half a cosine that ends with `rounds`."""
     lr_decay: Annotated[Share, Field(gt=0)] = 1.0
-    """The factor by which the learning rate shrinks after each round."""
+    """The factor by which the learning rate shrinks after each round that is no warm-up."""
     regression_loss: Literal["likelihood", "squared"] = "likelihood"
     """Predict a Gaussian's mean and variance, or only the mean, by half the squared error."""
 
+    @model_validator(mode="after")
+    def _warms_up_in_time(self) -> Self:
+        if self.warmup_rounds >= self.rounds:
+            raise InputError(
+                f"found {self.warmup_rounds}, which leaves none of the {self.rounds} rounds at the "
+                "full rate; it counts rounds, not steps",
+                ("warmup_rounds",),
+            )
+        return self
+
     def lr_in(self, round: int) -> float:
-        """The learning rate of `round`, counted from 1."""
-        return self.lr * self.lr_decay ** (round - 1)
+        """The learning rate of `round`, counted from 1: that of torch's `LinearLR`, and then its
+        `CosineAnnealingLR` and `ExponentialLR`, stepped after each round."""
+        if round <= self.warmup_rounds:
+            return self.lr * round / (self.warmup_rounds + 1)
+        done, planned = round - self.warmup_rounds - 1, self.rounds - self.warmup_rounds
+        lr = self.lr * self.lr_decay**done
+        if self.lr_schedule == "cosine":
+            # Nodes that wait for nobody work on past the last round, and then keep its rate.
+            lr *= math.cos(math.pi / 2 * min(done, planned - 1) / planned) ** 2
+        return lr
 
 
 class ScoringSettings(Settings):

@@ -119,6 +119,8 @@ class Jobs:
             optimizer.zero_grad()
             output = module(*(view[batch].to(device) for view in views))
             problem.task.losses(output, labels[batch].to(device)).mean().backward()
+            if problem.train.clip_norm:
+                nn.utils.clip_grad_norm_(module.parameters(), problem.train.clip_norm)
             optimizer.step()
             if device.type == "cuda":
                 torch.cuda.synchronize()

@@ -17,13 +17,14 @@ from netsim.learning.settings import HostSettings, TrainSettings
 from netsim.learning.training import host, learner, local_steps
 from netsim.learning.training.passes import dense_chains
 from netsim.learning.training.thread_pool import ThreadPool
-from netsim.schemes.federated.proximal import ProximalLearner
+from netsim.schemes.federated.proximal import proximal_term
 from tests.support import NOISY_DIGITS, run, wired
 
 ACTIVATIONS = [nn.ReLU, nn.ELU, nn.Tanh, nn.GELU, nn.SiLU, nn.Sigmoid, nn.LeakyReLU, nn.Identity]
 RULES = [
     {"optimizer": "sgd"},
     {"optimizer": "sgd", "momentum": 0.9, "weight_decay": 0.01},
+    {"optimizer": "sgd", "clip_norm": 0.5},
     {"optimizer": "adam"},
     {"optimizer": "adamw", "weight_decay": 0.1},
     {"optimizer": "rmsprop"},
@@ -75,8 +76,7 @@ def trainings(draw):
     def job(node):
         own = Learner(net, rule, partial(randomness.stream, seed, node), host.Host())
         if proximal:
-            own = ProximalLearner(own, 0.5)
-            own.start = own.start + node / 100
+            own.correct_gradients(proximal_term(0.5, net.initial[net.trained] + node / 100))
         shard = Shard(views, labels, np.arange(sizes[node]) + node, task, rule, seed, str(node))
         return LocalSteps(own, shard.batches(1, steps=steps), own.weights)
 
@@ -107,7 +107,10 @@ STUDIES = {
     "ce-gatta": ({"kind": "ce-gatta", "tau": 0.9}, {"network": wired("line", 7)}),
     "gatta": (
         "gatta",
-        {"train": {"optimizer": "rmsprop", "lr": 1e-3}, "model": MODEL | {"decoder_hidden": [67]}},
+        {
+            "train": {"optimizer": "rmsprop", "lr": 1e-3, "clip_norm": 1},
+            "model": MODEL | {"decoder_hidden": [67]},
+        },
     ),
     "local": ("local", {}),
     "inl": ("inl", {}),

@@ -30,7 +30,7 @@ class Twin:
         self.pooled = self.alpha @ others + self.g
         return 0.6 * self.local + 0.4 * elu(self.pooled)
 
-    def step(self, own, others, lr):
+    def step(self, own, others, lr, clip_norm):
         head = self.fuse(own, others)
         odds = np.exp(self.x @ head[:640].reshape(10, 64).T + head[640:])
         error = (odds / odds.sum(1, keepdims=True) - self.onehot) / len(self.x)
@@ -38,6 +38,9 @@ class Twin:
         d_pooled = 0.4 * d_head * elu_slope(self.pooled)
         d_alpha = others @ d_pooled
         d_score = self.alpha * (d_alpha - self.alpha @ d_alpha) * elu_slope(self.score)
+        if clip_norm:
+            parts = [0.6 * d_head, d_pooled, d_score.sum() * own, d_score @ others, d_score.sum()]
+            lr *= min(1, clip_norm / np.linalg.norm(np.hstack(parts)))
         self.local -= lr * 0.6 * d_head
         self.g -= lr * d_pooled
         self.b1 -= lr * d_score.sum() * own
@@ -45,10 +48,10 @@ class Twin:
         self.c -= lr * d_score.sum()
 
 
-@pytest.mark.parametrize("tau", [None, 0.97])
-def test_heads_and_attention_equal_the_equations_worked_in_numpy(tau):
+@pytest.mark.parametrize(("tau", "clip_norm"), [(None, None), (0.97, None), (None, 0.5)])
+def test_heads_and_attention_equal_the_equations_worked_in_numpy(tau, clip_norm):
     scheme = {"kind": "gatta"} if tau is None else {"kind": "ce-gatta", "tau": tau}
-    train = {"optimizer": "sgd", "lr": 1.5, "batch_size": 1000, "rounds": 5}
+    train = {"optimizer": "sgd", "lr": 1.5, "batch_size": 1000, "rounds": 5, "clip_norm": clip_norm}
     scheme |= {"mu": 0.6, "local_epochs": 2}
     outcome = run(scheme, data=SKEWED, model="linear", network=wired(nodes=4), train=train)
     judge, data = outcome.trial.team().judge, data_of(outcome.trial)
@@ -63,7 +66,7 @@ def test_heads_and_attention_equal_the_equations_worked_in_numpy(tau):
         last, heads, alpha = heads, heads.copy(), np.zeros((4, 4))
         for i, twin in enumerate(twins):
             for _ in range(2):
-                twin.step(last[i], last[wanted[i]], 1.5)
+                twin.step(last[i], last[wanted[i]], 1.5, clip_norm)
             heads[i] = twin.fuse(last[i], last[wanted[i]])
             alpha[i, wanted[i]] = twin.alpha
         if tau and round > 1:

@@ -7,25 +7,25 @@ import torch
 from torch import Tensor
 
 from netsim.learning.training.dense_layers import padded
-from netsim.learning.training.optimizer import update
+from netsim.learning.training.optimizer import clip, update
 from netsim.learning.training.passes import DensePass, ModulePass
 
 
 class Cohort:
     """Learners of one `batch_key`, whose weights are the rows of a matrix.
 
-    Several, or one that is `dense`, need a net that has `dense_chains`. A scheme changes the
-    gradient that its learners step by in a subclass, which overrides `correct`.
+    Several, or one that is `dense`, need a net that has `dense_chains`. A subclass whose
+    members train more than the net overrides `descend`.
     """
 
-    corrects: ClassVar[bool] = False
-    """Whether `correct` does anything. If not, plain SGD never stores a gradient."""
+    needs_gradient: ClassVar[bool] = False
+    """Whether `descend` must always run. If not, plain SGD never stores a gradient."""
 
     def __init__(self, members: Sequence[Any], weights: Tensor, dense: bool) -> None:
         self.members, self.weights, self.dense = members, weights, dense
         first = members[0]
         self._gradient: Tensor | None = None
-        if self.corrects or not (dense and first.optimizer.is_plain):
+        if self.needs_gradient or first.corrections or not (dense and first.optimizer.is_plain):
             self._gradient = padded(len(members), first.net.trained.stop, weights.device)
             self.trained_rows = list(weights[:, first.net.trained])
             self.gradient_rows = list(self._gradient)
@@ -54,10 +54,20 @@ class Cohort:
         """Step by the `gradients` at `outputs`, and give those at the inputs from upstream."""
         at_inputs = self._pass.backward(outputs, gradients, self.members[0].optimizer.lr)
         if self._gradient is not None and self._gradient.shape[1]:
-            self.correct(self._gradient)
-            optimizers = [member.optimizer for member in self.members]
-            update(optimizers, self.trained_rows, self.gradient_rows)
+            self.descend(self._gradient)
         return at_inputs
 
-    def correct(self, gradient: Tensor) -> None:
-        """Turn the gradient of the net's loss into the one that the members step by."""
+    def descend(self, gradient: Tensor, *others: Sequence[Tensor]) -> None:
+        """Correct each member's row of `gradient`, clip it, and step by it.
+
+        Each of `others` has a further gradient for every member, which is clipped with its row.
+        """
+        optimizers = [member.optimizer for member in self.members]
+        rows = zip(self.members, self.trained_rows, self.gradient_rows, *others, strict=True)
+        for member, weights, own, *further in rows:
+            for correction in member.corrections:
+                corrected = correction(own, weights)
+                if corrected is not None:
+                    own.copy_(corrected.detach())
+            clip([own, *further], optimizers[0].settings.clip_norm)
+        update(optimizers, self.trained_rows, self.gradient_rows)

@@ -15,6 +15,10 @@ from netsim.learning.training.host import Host, on_cpu
 from netsim.learning.training.optimizer import Optimizer
 from netsim.learning.training.passes import dense_chains
 
+Correction = Callable[[Tensor, Tensor], Tensor | None]
+"""Takes a step's gradient and the trained weights, both flat and on the host's device. It returns
+the gradient to step by, or changes it in place. It must not change the weights."""
+
 
 class Learner:
     """A net's weights, with the optimizer state and the random stream of the node that has them.
@@ -35,6 +39,7 @@ class Learner:
     ) -> None:
         self.net, self.host, self.stream, self._alternating = net, host, stream, alternating
         self.optimizer = Optimizer(settings)
+        self.corrections: tuple[Correction, ...] = ()
         self.hold(net.initial)
 
     @cached_property
@@ -49,7 +54,7 @@ class Learner:
     @property
     def batch_key(self) -> tuple[Any, ...]:
         """Equal for learners that can be a cohort."""
-        return self.cohort, self.net, id(self.optimizer.settings)
+        return self.cohort, self.net, id(self.optimizer.settings), bool(self.corrections)
 
     def weights(self) -> Tensor:
         """A copy of the weights as they are now."""
@@ -73,7 +78,14 @@ class Learner:
         self.leave_cohort()
         return self.held.cpu()
 
+    def correct_gradients(self, *corrections: Correction) -> None:
+        """Pass each step's gradient through these, in place of any earlier ones, before it is
+        clipped and the optimizer takes it."""
+        self.corrections = corrections
+        self.leave_cohort()
+
     def reset_optimizer(self) -> None:
+        """Forget the optimizer's state, such as Adam's moments."""
         self.optimizer = Optimizer(self.optimizer.settings)
 
     def forward(self, *inputs: Tensor) -> Any:

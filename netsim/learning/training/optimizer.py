@@ -1,4 +1,4 @@
-"""torch's optimizers on flat vectors."""
+"""torch's optimizers and gradient clipping, on flat vectors."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,9 @@ class Optimizer:
     def is_plain(self) -> bool:
         """Whether a step only subtracts `lr` times the gradient."""
         rule = self.settings
-        return rule.optimizer == "sgd" and not rule.momentum and not rule.weight_decay
+        return rule.optimizer == "sgd" and not (
+            rule.momentum or rule.weight_decay or rule.clip_norm
+        )
 
     def state(self, values: Tensor) -> Moments:
         if self._state is None:
@@ -48,7 +50,18 @@ class Optimizer:
         return self._state
 
     def step(self, values: Tensor, gradient: Tensor) -> None:
+        """Clip `gradient` and step by it, which uses it up."""
+        clip([gradient], self.settings.clip_norm)
         update([self], [values], [gradient])
+
+
+def clip(pieces: Sequence[Tensor], max_norm: float | None) -> None:
+    """Scale the `pieces` of one gradient in place, as `torch.nn.utils.clip_grad_norm_` does."""
+    if max_norm:
+        norm = torch.stack([piece.dot(piece) for piece in pieces]).sum().sqrt()
+        factor = (max_norm / (norm + 1e-6)).clamp(max=1.0)
+        for piece in pieces:
+            piece.mul_(factor)
 
 
 def _as_adam(rule: OptimizerSettings) -> bool:

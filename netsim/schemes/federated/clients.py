@@ -16,6 +16,7 @@ from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.payload import Encoded
 from netsim.schemes.base import LocalWork
+from netsim.schemes.federated.proximal import proximal_term
 from netsim.schemes.federated.server import Server, ServerSettings
 from netsim.settings import Number
 
@@ -59,11 +60,12 @@ class Federated(LocalWork):
         return coder.update(weights, start)
 
     def _learner(self, model: FederatedModel, node: Node, weights: Tensor) -> learning.Learner:
-        from netsim.schemes.federated.proximal import ProximalLearner
-
         learner = model.problem.learner(model.net, node.name, node.step)
         learner.hold(weights)
-        return ProximalLearner(learner, self.proximal) if self.proximal else learner
+        if self.proximal:
+            start = weights[model.net.trained].to(learner.host.device)
+            learner.correct_gradients(proximal_term(self.proximal, start))
+        return learner
 
     async def client(self, model: FederatedModel, node: Node) -> None:
         problem, shard = model.problem, model.problem.shard(node.name)

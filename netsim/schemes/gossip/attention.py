@@ -66,7 +66,7 @@ class _Attention:
 class AttentionCohort(Cohort):
     """From `forward` until the step, w_ns stands in the members' weights in place of w_lu."""
 
-    corrects = True
+    needs_gradient = True
 
     def __init__(self, members: Sequence[Any], weights: Tensor, dense: bool) -> None:
         super().__init__(members, weights, dense)
@@ -79,15 +79,18 @@ class AttentionCohort(Cohort):
         self._head.put(self.weights, self._fused.detach())
         return super().forward(inputs, sizes)
 
-    def correct(self, gradient: Tensor) -> None:
+    def descend(self, gradient: Tensor, *others: Sequence[Tensor]) -> None:
         at_attention, local = torch.autograd.grad(
             self._fused, self._leaves, self._head.take(gradient)
         )
         self._head.put(self.weights, self._leaves[1].detach())
         self._head.put(gradient, local)
+        # Copied, since a norm's rounding depends on where in memory its vector starts.
+        rows = [row.clone() for row in at_attention]
+        super().descend(gradient, rows, *others)
         optimizers = [member.attention_optimizer for member in self.members]
         optimizers[0].lr = self.members[0].optimizer.lr
-        update(optimizers, self._parameters, list(at_attention))
+        update(optimizers, self._parameters, rows)
 
 
 class AttentionLearner(Learner):
