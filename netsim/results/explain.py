@@ -86,7 +86,8 @@ class Explanation(JupyterMixin):
                 shares = [f"{run[name] / total:.0%}" if took else "-" for name in used]
                 place = f"{run['bottleneck']} ({run['bottleneck_share']:.0%})" if took else "-"
                 answered = [f"{run['answered']:.1%}"] if is_inference else []
-                cells = [run["run"][:8], run["scheme"], *answered, readable(total, "s")]
+                name = ", ".join(filter(None, [run["scheme"], self.results.configuration(run)]))
+                cells = [run["run"][:8], name, *answered, readable(total, "s")]
                 cells += [*shares, place]
                 table.add_row(*map(Text, cells))
             heading = describe(point, self.results.keys)
@@ -119,7 +120,7 @@ def explain(results: Results, run: str | None = None, phase: str = "training") -
     places.insert(2, "time_s", places[list(PARTS)].sum(axis=1))
     places = places.sort_values("time_s", ascending=False, kind="stable", ignore_index=True)
 
-    parts = runs[["run", "scheme", *results.seeds, *results.keys, "time_s"]].set_index("run")
+    parts = runs[["run", "scheme", *results.seeds, *results.swept, "time_s"]].set_index("run")
     if phase == "inference":
         queries = results.read("queries", runs["run"], ["run", "latency_s"]).to_pandas()
         latency_s = queries.groupby("run")["latency_s"]

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Self
 import pandas as pd
 
 from netsim.errors import InputError
-from netsim.results.reading.quantities import COST_OF, SCORES, pick
+from netsim.results.reading.quantities import COST_NAMES, COST_OF, SCORES, pick
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.crossovers import crossovers
+from netsim.results.statistics.pareto import pareto
 from netsim.results.statistics.summary import summarize
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text import answer, tables
@@ -69,7 +70,14 @@ class Results(Traces):
 
     def crossovers(self, key: str | None = None, by: str | None = None) -> pd.DataFrame:
         """The values of a numeric swept `key` at which one winner gives way to another."""
-        return crossovers(self, key, by)
+        return crossovers(self.along(key), key, by)
+
+    def pareto(self, cost: str | None = None, score: str | None = None) -> pd.DataFrame:
+        """At each sweep point, the configurations that no other beats on both score and cost.
+
+        By default there is a front for each of time, bits and energy, named in the column `front`.
+        """
+        return pareto(self, cost, score)
 
     def answer(self, by: str | None = None) -> list[str]:
         """Which scheme wins, where, and by how much, in sentences."""
@@ -87,7 +95,8 @@ class Results(Traces):
         """A score against time, bits or energy; or a column of the summary against a swept key."""
         from netsim.results.figures.lines import plot
 
-        return plot(self, x, y)
+        is_cost = x in COST_NAMES and x not in self.swept
+        return plot(self if is_cost else self.along(x), x, y)
 
     def plot_winners(
         self, x: str | None = None, y: str | None = None, by: str | None = None
@@ -95,7 +104,13 @@ class Results(Traces):
         """The winner at each value of two swept keys, and the crossovers along the first."""
         from netsim.results.figures.winners import plot
 
-        return plot(self, x, y, by)
+        return plot(self.along(x, y), x, y, by)
+
+    def plot_pareto(self, cost: str | None = None, score: str | None = None) -> "Figure":
+        """Every configuration's score against each cost, with the front that `pareto` gives."""
+        from netsim.results.figures.pareto import plot
+
+        return plot(self, cost, score)
 
     def plot_network(self, run: str | None = None) -> "Figure":
         """One run's network, each link coloured by the share of the time that it was busy."""

@@ -15,18 +15,11 @@ from netsim.errors import InputError
 from netsim.results.charts.colours import colour, style_of
 from netsim.results.charts.lines import Chart, Line, against_key, learning_curves, legend_note
 from netsim.results.figures.paper import COLUMN_IN, PAGE_IN, PaperFigure, label_axis, styled
-from netsim.results.reading.quantities import PROGRESS, SCORES, pick
+from netsim.results.reading.quantities import COST_NAMES, PROGRESS, SCORES, pick
 from netsim.results.reading.sweep_points import varying
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.summary import criterion
 
-_ALIASES = {
-    "time": "time_s",
-    "bits": "payload_bits",
-    "energy": "energy_j",
-    "device energy": "device_energy_j",
-    "round": "progress",
-}
 _MARKERS, _MOST_MARKERS = "osD^vPX*h", 16
 _ARROWS: tuple[Any, Any] = CARETDOWN, CARETUP
 _APART_PT = 2.5
@@ -41,7 +34,7 @@ def plot(results: Traces, x: str | None, y: str | None) -> Figure:
     swept = varying(results)
     x = x or (swept[0] if swept else "time_s")
     x = pick(
-        x if x in results.keys else _ALIASES.get(x, x),
+        x if x in results.keys else COST_NAMES.get(x, x),
         [*PROGRESS, *results.keys],
         "a cost or a swept key",
     )
@@ -70,7 +63,7 @@ def plot(results: Traces, x: str | None, y: str | None) -> Figure:
         )
         for line in panel.lines:
             joined = {"linestyle": ""} if chart.categories else {}
-            draw(axes, line, _look(styles[line.scheme]) | joined | {"gid": line.scheme})
+            draw(axes, line, look_of(styles[line.scheme]) | joined | {"gid": line.scheme})
         if panel.target is not None:
             axes.axhline(panel.target, color="0.3", linewidth=0.7, linestyle=":", zorder=1)
     # The means set the limits. Two seeds can give an interval that would flatten every line.
@@ -89,7 +82,8 @@ def plot(results: Traces, x: str | None, y: str | None) -> Figure:
     return figure
 
 
-def _look(style: int) -> dict[str, Any]:
+def look_of(style: int) -> dict[str, Any]:
+    """The colour and marker of the scheme that has this place in the scenario."""
     return {"color": colour(style), "marker": _MARKERS[style % len(_MARKERS)]}
 
 
@@ -165,7 +159,7 @@ def _legend(figure: PaperFigure, chart: Chart, styles: dict[str, int]) -> None:
     lines = [line for panel in chart.panels for line in panel.lines]
     handles, labels = [], []
     for scheme in dict.fromkeys(line.scheme for line in lines):
-        look = _look(styles[scheme])
+        look = look_of(styles[scheme])
         note = legend_note(chart, [line for line in lines if line.scheme == scheme])
         look |= {"marker": "", "linestyle": "--"} if note else {}
         handles.append(Line2D([], [], **look))

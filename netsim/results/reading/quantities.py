@@ -102,6 +102,15 @@ BY_DIFFERENCE = {*SCORES, "on_time", "correct_on_time"}
 PROGRESS = COSTS | {"progress": Quantity("round")}
 """The columns of `metrics` that a score can be drawn against."""
 
+COST_NAMES = {
+    "time": "time_s",
+    "bits": "payload_bits",
+    "energy": "energy_j",
+    "device energy": "device_energy_j",
+    "round": "progress",
+}
+"""What a user may call those columns."""
+
 COST_OF = {
     "time_to_target_s": "time_s",
     "bits_to_target": "payload_bits",

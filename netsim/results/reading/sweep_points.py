@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from netsim.errors import InputError
+from netsim.results.reading.configurations import best_configurations
 from netsim.results.reading.quantities import is_numeric, pick
 from netsim.results.reading.traces import Traces, not_applicable
 
@@ -42,9 +43,12 @@ def numbered(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
     return frame.groupby(keys, dropna=False, sort=False).ngroup()
 
 
-def runs_at_every_point(results: Traces) -> pd.DataFrame:
-    """The runs, with a scheme that a key does not apply to entered at every value of that key."""
-    runs = results.runs
+def runs_at_every_point(results: Traces, by: str | None = None) -> pd.DataFrame:
+    """The runs of each scheme's best configuration `by` a column, at each sweep point.
+
+    A scheme that a key does not apply to is entered at every value of that key.
+    """
+    runs = best_configurations(results, by or results.rank_by)
     for key in results.keys:
         spread, values = not_applicable(runs, key), runs[[key]].dropna().drop_duplicates()
         if spread.any() and len(values):

@@ -61,7 +61,11 @@ class Traces:
         # Read now, since the next scenario that is run into the folder replaces it.
         tuned = runs["tuning"].notna().any()
         tried = read_whole(folder, "tuning")[0] if tuned else TABLES["tuning"].empty_table()
-        results = cls(folder, description["about"], runs, files, tried.to_pandas())
+        about = description["about"]
+        if "own_keys" not in about:  # as release 0.1.0 wrote it
+            own_keys = [key for key in about["swept"] if _looks_own(runs, key)]
+            about = about | {"own_keys": own_keys}
+        results = cls(folder, about, runs, files, tried.to_pandas())
         return replace(results, runs=results.in_order(runs))
 
     @property
@@ -75,8 +79,8 @@ class Traces:
         return list(self.runs["scheme"].unique())
 
     @cached_property
-    def keys(self) -> dict[str, Quantity]:
-        """The swept keys that make up a sweep point: all but the seeds."""
+    def swept(self) -> dict[str, Quantity]:
+        """All swept keys but the seeds: `keys` and `own_keys`."""
         swept = {key: unit for key, unit in self.about["swept"].items() if not _is_seed(key)}
         keys = {}
         for key, unit in swept.items():
@@ -85,6 +89,39 @@ class Traces:
             unset = self.runs[key].isna() & ~not_applicable(self.runs, key)
             keys[key] = replace(brief, exact=exact, optional=bool(unset.any()))
         return keys
+
+    @cached_property
+    def own_keys(self) -> dict[str, Quantity]:
+        """The keys that are swept within a scheme. Their values make its configurations."""
+        return {key: self.swept[key] for key in self.swept if key in self.about["own_keys"]}
+
+    @cached_property
+    def keys(self) -> dict[str, Quantity]:
+        """The swept keys that make up a sweep point."""
+        return {key: self.swept[key] for key in self.swept if key not in self.own_keys}
+
+    def configuration(self, run: Mapping[str, Any]) -> str:
+        """A run's values of its scheme's own keys, such as "latent 8, bits 4"; mostly empty."""
+        return describe(run, {key: self.swept[key] for key in self._own_keys_of[run["scheme"]]})
+
+    @cached_property
+    def _own_keys_of(self) -> dict[str, list[str]]:
+        is_set = self.runs[list(self.own_keys)].notna().groupby(self.runs["scheme"]).any()
+        return {name: [key for key in is_set if is_set.at[name, key]] for name in self.schemes}
+
+    def along(self, *names: str | None) -> Self:
+        """These results with the schemes' own keys among `names` as keys of the sweep."""
+        axes = [
+            pick(name, self.swept, "a swept key")
+            for name in names
+            if name not in self.keys
+            and any(f".{key}".endswith(f".{name}") for key in self.own_keys)
+        ]
+        if not axes:
+            return self
+        own_keys = [key for key in self.own_keys if key not in axes]
+        along = replace(self, about={**self.about, "own_keys": own_keys})
+        return replace(along, runs=along.in_order(self.runs))
 
     @property
     def seeds(self) -> list[str]:
@@ -100,6 +137,12 @@ class Traces:
     def leading_energy(self) -> str:
         """The devices' energy, or that of all nodes in traces that do not tell them apart."""
         return "device_energy_j" if self.runs["device_energy_j"].notna().any() else "energy_j"
+
+    @property
+    def rank_by(self) -> str:
+        """What the scenario ranks by: its `rank_by`, or time to target, the score, or the time."""
+        usual = "time_to_target_s" if self.has_target else self.score or "time_s"
+        return self.about.get("rank_by") or usual
 
     @cached_property
     def score(self) -> str | None:
@@ -148,7 +191,7 @@ class Traces:
             order = self.about["order"].get(column.name)
             return column.map({name: i for i, name in enumerate(order)}) if order else column
 
-        own = [key for key in self.keys if not_applicable(runs, key).any()]
+        own = [key for key in self.swept if key in self.own_keys or not_applicable(runs, key).any()]
         by = [*(key for key in self.keys if key not in own), "scheme", *own, *self.seeds, "run"]
         return runs.sort_values(by, key=rank, ignore_index=True)
 
@@ -158,13 +201,13 @@ class Traces:
         if name == "tuning":
             tried = self._tried[self._tried["tuning"].isin(self.runs["tuning"])]
             return tried[[pick(column, tried, "in tuning") for column in columns or tried]]
-        labels = ["run", "scheme", *self.seeds, *self.keys]
+        labels = ["run", "scheme", *self.seeds, *self.swept]
         known = list(self.runs) if name == "runs" else TABLES[name].names
         wanted = [pick(column, [*labels, *known], f"in {name}") for column in columns or known]
         if name == "runs":
             return self.runs[list(dict.fromkeys([*labels, *wanted]))]
         # A set of cases may be named like a column of the table, such as `medium`.
-        renamed = {key: f"sweep.{key}" for key in self.keys if key in known}
+        renamed = {key: f"sweep.{key}" for key in self.swept if key in known}
         own = [column for column in wanted if column in renamed or column not in labels]
         stored = ["run", *dict.fromkeys(own)]
         arrays = dict(zip(stored, self.read(name, self.runs["run"], stored).columns, strict=True))
@@ -190,8 +233,8 @@ class Traces:
         """
         runs = self.runs
         for name, wanted in {**(values or {}), **more}.items():
-            key = pick(name, ["scheme", *self.seeds, *self.keys], "a swept key")
-            quantity = self.keys.get(key, Quantity(key))
+            key = pick(name, ["scheme", *self.seeds, *self.swept], "a swept key")
+            quantity = self.swept.get(key, Quantity(key))
             present = (self.runs[key] if quantity.optional else self.runs[key].dropna()).unique()
             listed = np.atleast_1d(np.array(wanted, object))
             chosen = [quantity.match(value, list(present)) for value in listed]
@@ -214,7 +257,7 @@ class Traces:
             raise InputError(f"{run!r} is neither the start of a run's hash nor a scheme; {hint}")
         if found["time_s"].isna().all():
             raise InputError(f"run {found['run'].iloc[0]} failed: {found['error'].iloc[0]}")
-        return found.dropna(subset="time_s").drop_duplicates(["scheme", *self.keys])
+        return found.dropna(subset="time_s").drop_duplicates(["scheme", *self.swept])
 
     def one(self, run: str | None = None) -> pd.Series:
         """The row of the one run that `find` gives."""
@@ -227,8 +270,12 @@ class Traces:
 
     def title(self, run: pd.Series) -> str:
         """A run in words, such as "inl, capacity 1 Mbit/s, seed 0"."""
-        keys = self.keys | {seed: Quantity(seed, exact=True) for seed in self.seeds}
+        keys = self.swept | {seed: Quantity(seed, exact=True) for seed in self.seeds}
         return ", ".join(filter(None, [run["scheme"], describe(run, keys)]))
+
+
+def _looks_own(runs: pd.DataFrame, key: str) -> bool:
+    return key.startswith(("scheme.", "schemes.")) or bool(not_applicable(runs, key).any())
 
 
 def not_applicable(runs: pd.DataFrame, key: str) -> pd.Series:

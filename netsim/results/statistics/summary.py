@@ -33,17 +33,17 @@ def inference_criterion(results: Traces) -> str | None:
 
 
 def criterion(results: Traces, name: str | None) -> str:
-    """The quantity called `name`; by default time to target, else the score, else the time."""
+    """The quantity called `name`; by default the one that the scenario ranks by."""
     if name is not None:
         return pick(name, measured(results), "a quantity of these runs")
-    return "time_to_target_s" if results.has_target else results.score or "time_s"
+    return results.rank_by
 
 
 def summarize(results: Traces) -> pd.DataFrame:
     """The frame of `Results.summary`."""
     runs, by, columns = (
         _without_broken_off(results.runs),
-        [*results.keys, "scheme"],
+        [*results.swept, "scheme"],
         measured(results),
     )
     mean, half = mean_interval(runs, by, results.seeds, columns)
@@ -67,7 +67,7 @@ def outcomes(results: Traces, name: str) -> pd.DataFrame:
     may have met the target at any point since its previous scoring. A run that heard from no peer
     is not its scheme, and has no value.
     """
-    runs = runs_at_every_point(results)
+    runs = runs_at_every_point(results, name)
     heard = runs["missed_updates"] != 1
     value = _without_broken_off(runs)[name].astype(float).where(heard)
     best = (

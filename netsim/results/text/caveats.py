@@ -53,7 +53,7 @@ def of_tuning(results: Traces) -> list[str]:
     ends: dict[str, dict[str, None]] = {}
     for _, search in tried.groupby("tuning", sort=False):
         chosen = search[search["chosen"]].iloc[0]
-        for key in (*results.about["tuned"], *results.keys):
+        for key in (*results.about["tuned"], *results.swept):
             if _is_at_an_end(search, chosen, key):
                 ends.setdefault(f"{key} {chosen[key]:g}", {})[chosen["scheme"]] = None
     listed = "; ".join(f"{end} for {', '.join(schemes)}" for end, schemes in ends.items())

@@ -37,8 +37,12 @@ def readable_tables(results: Traces) -> list[pd.DataFrame]:
 
 def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Indexed by the sweep point. A key swept for only some schemes stands beside their names."""
-    keys, judged = results.keys, (results.score, inference_criterion(results), *TO_TARGET)
-    own = {key: keys[key] for key in keys if not_applicable(summary, key).any()}
+    keys, judged = results.swept, (results.score, inference_criterion(results), *TO_TARGET)
+    own = {
+        key: keys[key]
+        for key in keys
+        if key in results.own_keys or not_applicable(summary, key).any()
+    }
     shared = {key: keys[key] for key in keys if key not in own}
     lines, points = [], []
     for row in summary.to_dict("records"):
@@ -54,7 +58,7 @@ def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.
 
 def footnote(results: Traces) -> str:
     """What a reader must know to read the table."""
-    counts = results.runs.groupby([*results.keys, "scheme"], dropna=False).size()
+    counts = results.runs.groupby([*results.swept, "scheme"], dropna=False).size()
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
     note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval, in points after a percentage."
     note = note if seeds != "1" else "One seed."

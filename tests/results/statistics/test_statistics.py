@@ -133,7 +133,9 @@ def test_a_scheme_that_a_key_is_not_swept_for_meets_every_value_of_it(tmp_path):
         seeded("fl", [4, 4]) + seeded("sl", [2, 2], **{key: 2}) + seeded("sl", [8, 8], **{key: 8})
     )
     results = write(tmp_path, runs, {key: None, "seed": None})
-    assert results.winners()[[key, "winner"]].to_numpy().tolist() == [[2, "sl"], [8, "fl"]]
+    assert results.winners()["winner"].tolist() == ["sl"]
+    verdicts = results.along("bits").winners()
+    assert verdicts[[key, "winner"]].to_numpy().tolist() == [[2, "sl"], [8, "fl"]]
     assert len(results.summary()) == 3
     assert sorted(results.where(bits=8).runs["scheme"]) == ["fl", "fl", "sl", "sl"]
 
