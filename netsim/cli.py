@@ -225,14 +225,17 @@ def explain(
     perfetto: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a timeline for Perfetto.")
     ] = None,
+    to_target: Annotated[
+        bool, typer.Option("--to-target", help="Follow each run only until it meets the target.")
+    ] = False,
 ) -> None:
-    """Show where the simulated time went."""
+    """Show where the simulated time went, and which keys would shorten it."""
     from netsim.results import load
     from netsim.results.explain import explain as explanation
     from netsim.results.perfetto import write_perfetto
 
     results = load(folder)
-    _show(explanation(results, run))
+    _show(explanation(results, run, to_target=to_target))
     if results.find(run)["on_time"].notna().any():
         print("\nInference\n")
         _show(explanation(results, run, "inference"))

@@ -76,6 +76,11 @@ class Stragglers(Settings):
     slowdown: Annotated[Number, Field(ge=1)] = 5.0
     """How many times as long its computing then takes."""
 
+    def slowdowns(self, rounds: int, holds_data: np.ndarray, seed: int) -> np.ndarray:
+        """The factor on each job's time, by round and node."""
+        draws = generator(seed, "stragglers").random((rounds, len(holds_data)))
+        return np.where(holds_data & (draws < self.probability), self.slowdown, 1.0)
+
 
 class Device(Settings):
     """What a node computes on."""
@@ -108,6 +113,22 @@ class Device(Settings):
         return self
 
 
+def class_names(
+    shares: Mapping[str, float], data_nodes: Sequence[str], seed: int
+) -> dict[str, str]:
+    """Deals the classes to the data nodes. Those that are left over have no entry."""
+    shuffled, names = (
+        generator(seed, "device classes").permutation(data_nodes).tolist(),
+        sorted(shares),
+    )
+    ends = np.rint(np.cumsum([0, *map(shares.__getitem__, names)]) * len(shuffled)).astype(int)
+    return {
+        node: name
+        for name, start, end in zip(names, ends, ends[1:], strict=False)
+        for node in shuffled[start:end]
+    }
+
+
 @dataclass(frozen=True)
 class Devices:
     """Every node's device, by the node's index."""
@@ -132,15 +153,9 @@ class Devices:
         data_nodes: Sequence[str],
         seed: int,
     ) -> Self:
-        shuffled = generator(seed, "device classes").permutation(data_nodes).tolist()
-        classes = [default.classes[name] for name in sorted(default.classes)]
-        shares = np.cumsum([0, *(each.share for each in classes)])
-        ends = np.rint(shares * len(shuffled)).astype(int)
-        class_of = {
-            name: each
-            for each, start, end in zip(classes, ends, ends[1:], strict=False)
-            for name in shuffled[start:end]
-        }
+        shares = {name: each.share for name, each in default.classes.items()}
+        dealt = class_names(shares, data_nodes, seed)
+        class_of = {node: default.classes[name] for node, name in dealt.items()}
         holds_data = np.isin(nodes, data_nodes)
 
         def column(key: str, defaults: Any) -> np.ndarray:
@@ -170,9 +185,7 @@ class Devices:
         """What `busy_s` needs to know of the first `rounds` rounds."""
         slowdown = np.ones((1, len(self.speed)))
         if self.stragglers:
-            draws = generator(self.seed, "stragglers").random((rounds, len(self.speed)))
-            slow = self.holds_data & (draws < self.stragglers.probability)
-            slowdown = np.where(slow, self.stragglers.slowdown, 1.0)
+            slowdown = self.stragglers.slowdowns(rounds, self.holds_data, self.seed)
         return Pace(self.speed, self.step_overhead, self.codec_time, self.wake_up, slowdown)
 
 

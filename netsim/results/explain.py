@@ -1,6 +1,8 @@
-"""Where a run's simulated time went, and which node or link held it up."""
+"""Where a run's simulated time went, and which keys of the scenario would shorten it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -11,14 +13,20 @@ from rich.text import Text
 
 from netsim.errors import InputError, suggest
 from netsim.results.critical import PARTS, query_steps, training_steps
+from netsim.results.equals import Places
+from netsim.results.reading.events import Events
 from netsim.results.reading.quantities import describe
+from netsim.results.reading.settings import settings_of
 from netsim.results.reading.sweep_points import split
+from netsim.results.remedies import COLUMNS, remedies
 from netsim.results.results import Results
+from netsim.trace.tables import INFERENCE
 from netsim.units import readable
 
-_PLACES_SHOWN, _BAR_WIDTH = 5, 30
-_SHORT = ["comp", "queue", "slot", "tx", "prop", "retry", "window", "idle"]
-_STEPS = {"training": training_steps, "inference": query_steps}
+_PHASES = {"training": "", "inference": INFERENCE}
+_LINKS = ["src", "dst", "medium", "capacity_bps", "latency_s", "airtime_s", "snr_db"]
+_LEAST_SHARE, _LEAST_SHARE_IN_OVERVIEW = 0.01, 0.2
+_MOST_KEYS, _BAR_WIDTH = 3, 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +42,9 @@ class Explanation(JupyterMixin):
     """
     places: pd.DataFrame
     """A row per run and node or link on its path, the longest first: `time_s` and its parts."""
+    remedies: pd.DataFrame
+    """A row per run and `cause`, the longest first: `where` it lies, its `time_s` and `share`,
+    and the scenario `keys` that would shorten it."""
 
     def __rich__(self) -> RenderableType:
         return self._detail() if len(self.parts) == 1 else self._overview()
@@ -45,107 +56,137 @@ class Explanation(JupyterMixin):
         if self.phase == "inference":
             took = f"{run['answered']:.1%} of the queries answered, in {took} on average"
             took = took if run["answered"] else "no query answered"
-        title = f"{self.results.title(run)}: {took} (run {run['run']})"
-        if self.places.empty:
-            return Text(title, style="bold")
-        parts, places = _table("critical path", ""), _table("node or link", "mostly")
+        title = Text(f"{self.results.title(run)}: {took} (run {run['run']})", style="bold")
+        if self.remedies.empty:
+            return title
+        rows = self.remedies[self.remedies["share"] >= _LEAST_SHARE].to_dict("records")
+        causes = _table(["cause", "time", "share", "where", "change"])
+        for row in rows:
+            numbers = readable(row["time_s"], "s"), f"{row['share']:.0%}"
+            causes.add_row(row["cause"], *numbers, Text(row["where"]), Text(keys_text(row["keys"])))
+        parts = _table(["critical path", "time", "share", ""])
         for name, label in PARTS.items():
-            bar = "█" * round(_BAR_WIDTH * run[name] / total)
-            parts.add_row(label, readable(run[name], "s"), f"{run[name] / total:.1%}", bar)
-        for _, place in self.places.head(_PLACES_SHOWN).iterrows():
-            time, share = readable(place["time_s"], "s"), f"{place['time_s'] / total:.1%}"
-            places.add_row(Text(place["place"]), time, share, _largest(place))
-        rest = self.places["time_s"].iloc[_PLACES_SHOWN:]
-        if len(rest):
-            time, share = readable(rest.sum(), "s"), f"{rest.sum() / total:.1%}"
-            places.add_row(f"{len(rest)} more", time, share, style="dim")
-        verdict = (
-            f"The bottleneck is {run['bottleneck']}, with {run['bottleneck_share']:.0%} of the "
-            f"time. The largest part is {_largest(run)}."
-        )
-        return Group(Text(title, style="bold"), "", parts, "", places, "", Text(verdict))
+            if run[name] >= 0.0005 * total:
+                bar = "█" * round(_BAR_WIDTH * run[name] / total)
+                parts.add_row(label, readable(run[name], "s"), f"{run[name] / total:.1%}", bar)
+        return Group(title, Text(_advice(self.remedies.iloc[0])), "", causes, "", parts)
 
     def _overview(self) -> RenderableType:
-        used = {
-            name: short
-            for name, short in zip(PARTS, _SHORT, strict=True)
-            if (self.parts[name] >= 0.005 * self.parts["time_s"])[self.parts["time_s"] > 0].any()
-        }
         is_inference = self.phase == "inference"
         totals = ["answered", "latency"] if is_inference else ["time"]
+        leading = self.remedies[
+            (self.remedies["share"] >= _LEAST_SHARE_IN_OVERVIEW)
+            | ~self.remedies["run"].duplicated()
+        ]
+        causes: dict[str, list[list[str]]] = {}
+        for row in leading.to_dict("records"):
+            cells = [row["cause"], f"{row['share']:.0%}", row["where"], keys_text(row["keys"], 1)]
+            causes.setdefault(row["run"], []).append(cells)
         blocks: list[RenderableType] = []
         for point, runs in split(self.parts, list(self.results.keys)):
-            numbers = [
-                Column(name, justify="right", no_wrap=True) for name in (*totals, *used.values())
-            ]
-            names = [Column(name, overflow="fold") for name in ("scheme", "bottleneck")]
-            columns = [Column("run", no_wrap=True), names[0], *numbers, names[1]]
-            table = Table(*columns, box=None, pad_edge=False, header_style="dim")
+            table = _table(["run", "scheme", *totals, "cause", "share", "where", "change"])
             for run in runs.to_dict("records"):
-                total, took = run["time_s"], run["time_s"] > 0
-                shares = [f"{run[name] / total:.0%}" if took else "-" for name in used]
-                place = f"{run['bottleneck']} ({run['bottleneck_share']:.0%})" if took else "-"
                 answered = [f"{run['answered']:.1%}"] if is_inference else []
                 name = ", ".join(filter(None, [run["scheme"], self.results.configuration(run)]))
-                cells = [run["run"][:8], name, *answered, readable(total, "s")]
-                cells += [*shares, place]
-                table.add_row(*map(Text, cells))
+                start = [run["run"][:8], name, *answered, readable(run["time_s"], "s")]
+                for cells in causes.get(run["run"], [[]]):
+                    table.add_row(*map(Text, [*start, *cells]))
+                    start = [""] * len(start)
             heading = describe(point, self.results.keys)
             if heading:
                 blocks.append(Text(heading, style="bold"))
             blocks += [table, ""]
-        key = ", ".join(
-            f"{short}: {PARTS[name]}" for name, short in used.items() if name != "idle_s"
-        )
         whole = "the answered queries' mean latency" if is_inference else "the critical path"
-        note = f"Shares of {whole} at the first seed ({key}). Name a run for details."
+        note = f"Shares of {whole} at the first seed. Name a run for details."
         return Group(*blocks, Text(note, style="dim"))
 
 
-def explain(results: Results, run: str | None = None, phase: str = "training") -> Explanation:
+def explain(
+    results: Results, run: str | None = None, phase: str = "training", to_target: bool = False
+) -> Explanation:
     """Explain the run whose hash starts with `run`, or a scheme's runs, or all schemes'.
 
     Where several seeds match, the first stands for them. The `phase` is "training" or "inference".
+    With `to_target`, a training that reached its target is followed only that far.
     """
-    if phase not in _STEPS:
-        raise InputError(f"{phase!r} is not a phase; {suggest(phase, _STEPS)}")
+    if phase not in _PHASES:
+        raise InputError(f"{phase!r} is not a phase; {suggest(phase, _PHASES)}")
     runs = results.find(run)
-    if phase == "inference":
-        runs = runs.dropna(subset="on_time")
-        if runs.empty:
-            raise InputError("these runs have no inference phase")
-    steps = _STEPS[phase]
-    totals = [_by_place(steps(results, row), row["run"]) for row in runs.to_dict("records")]
-    places = pa.concat_tables(totals).to_pandas()
-    places.insert(2, "time_s", places[list(PARTS)].sum(axis=1))
-    places = places.sort_values("time_s", ascending=False, kind="stable", ignore_index=True)
-
     parts = runs[["run", "scheme", *results.seeds, *results.swept, "time_s"]].set_index("run")
     if phase == "inference":
-        queries = results.read("queries", runs["run"], ["run", "latency_s"]).to_pandas()
+        parts = parts[runs["on_time"].notna().to_numpy()]
+        if parts.empty:
+            raise InputError("these runs have no inference phase")
+        queries = results.read("queries", parts.index, ["run", "latency_s"]).to_pandas()
         latency_s = queries.groupby("run")["latency_s"]
         parts["time_s"], parts["answered"] = latency_s.mean(), latency_s.count() / latency_s.size()
-    parts[list(PARTS)] = (
-        places.groupby("run")[list(PARTS)].sum().reindex(parts.index, fill_value=0.0)
+    elif to_target:
+        parts["time_s"] = runs["time_to_target_s"].astype(float).fillna(runs["time_s"]).to_numpy()
+
+    sums, causes, bottlenecks = [], [], {}
+    for name, time_s in parts["time_s"].items():
+        events = Events(results.files, name, _PHASES[phase])
+        if phase == "inference":
+            steps = query_steps(results, events)
+        else:
+            steps = training_steps(results, events, time_s)
+        by_place, network = _by_place(steps), _places(results, events)
+        sums += [{"run": name} | row for row in by_place]
+        found = remedies(steps, by_place, network, settings_of(results, name), phase)
+        causes += [{"run": name, "share": row["time_s"] / time_s} | row for row in found]
+        if by_place:
+            equals = network.equals(by_place[0]["place"])
+            held_s = sum(row["time_s"] for row in by_place if row["place"] in equals)
+            bottlenecks[name] = network.name(equals), held_s / time_s
+
+    places = pd.DataFrame(sums, columns=["run", "place", "time_s", *PARTS])
+    places = places.astype(dict.fromkeys(["time_s", *PARTS], float))
+    places = places.sort_values("time_s", ascending=False, kind="stable", ignore_index=True)
+    totals = places.groupby("run")[list(PARTS)].sum().reindex(parts.index, fill_value=0.0)
+    worst = pd.DataFrame.from_dict(bottlenecks, "index", columns=["bottleneck", "bottleneck_share"])
+    parts = parts.join([totals, worst]).rename_axis("run").reset_index()
+    frame = pd.DataFrame(causes, columns=["run", *COLUMNS, "share"])
+    return Explanation(results, phase, parts, places, frame)
+
+
+def keys_text(keys: Sequence[str], most: int = _MOST_KEYS) -> str:
+    """The first few of a remedy's keys."""
+    more = f" (+{len(keys) - most})" if len(keys) > most else ""
+    return ", ".join(keys[:most]) + more
+
+
+def _by_place(steps: pa.Table) -> list[dict[str, Any]]:
+    """The number of `steps` at each place, their `time_s` and its parts; the longest first."""
+    wanted = [([], "count_all"), *((part, "sum") for part in PARTS)]
+    rows = []
+    for sums in steps.group_by("place", use_threads=False).aggregate(wanted).to_pylist():
+        parts = {part: sums[f"{part}_sum"] for part in PARTS}
+        own = {"place": sums["place"], "steps": sums["count_all"], "time_s": sum(parts.values())}
+        rows.append(own | parts)
+    return sorted(rows, key=lambda row: (-row["time_s"], row["place"]))
+
+
+def _places(results: Results, events: Events) -> Places:
+    links = results.read(events.prefix + "links", [events.run], _LINKS).to_pylist()
+    nodes = results.read("nodes", [events.run], ["node", "role"]).to_pylist()
+    busy_s = events.busy_s()
+    return Places(
+        {f"link {link['src']}->{link['dst']}": link for link in links},
+        {f"node {row['node']}": row | {"busy_s": busy_s.get(row["node"])} for row in nodes},
     )
-    worst = places.drop_duplicates("run").set_index("run")
-    parts["bottleneck"] = worst["place"]
-    parts["bottleneck_share"] = worst["time_s"] / parts["time_s"]
-    return Explanation(results, phase, parts.reset_index(), places)
 
 
-def _by_place(steps: pa.Table, run: str) -> pa.Table:
-    sums = steps.group_by("place", use_threads=False).aggregate([(part, "sum") for part in PARTS])
-    parts = {part: sums[f"{part}_sum"] for part in PARTS}
-    named = {"run": pa.repeat(run, len(sums)), "place": sums["place"]}
-    return pa.table(named | parts).sort_by("place")
+def _advice(remedy: Mapping[str, Any] | pd.Series) -> str:
+    change = f" Change {keys_text(remedy['keys'])}." if remedy["keys"] else ""
+    return f"{remedy['share']:.0%} is down to {remedy['cause']}, at {remedy['where']}.{change}"
 
 
-def _largest(row: pd.Series) -> str:
-    return PARTS[max(PARTS, key=lambda name: row[name])]
-
-
-def _table(first: str, last: str) -> Table:
-    numbers = [Column(name, justify="right", min_width=7) for name in ("time", "share")]
-    name = Column(first, min_width=18, overflow="fold")
-    return Table(name, *numbers, last, box=None, pad_edge=False, header_style="dim")
+def _table(names: list[str]) -> Table:
+    numbers = ("time", "share", "answered", "latency")
+    columns = [
+        Column(name, justify="right", no_wrap=True)
+        if name in numbers
+        else Column(name, overflow="fold", no_wrap=name == "run")
+        for name in names
+    ]
+    return Table(*columns, box=None, pad_edge=False, header_style="dim")

@@ -30,7 +30,49 @@ def test_a_round_worked_by_hand(tmp_path):
         "propagation_s": 0.5,
         "retry_s": 2,
     }
-    assert "The bottleneck is link 2->hub, with 60% of the time." in printed(explanation)
+    assert explanation.parts[["bottleneck", "bottleneck_share"]].iloc[0].tolist() == [
+        "link 2->hub",
+        0.6,
+    ]
+    assert "55% is down to capacity, at link 2<->hub." in printed(explanation)
+
+
+def test_a_flag_is_given_the_parts_of_the_models_that_it_waited_behind(tmp_path):
+    """Another sender holds the link for 1 s. The first model then takes 4 s, the second 3 s."""
+    messages = [
+        message("1", "hub", 0, 5.5, queueing_s=1, retry_s=1, propagation_s=0.5),
+        message("1", "hub", 0, 8.5, queueing_s=5, window_s=1, propagation_s=0.5),
+        message("1", "hub", 0, 8.75, queueing_s=6, window_s=2, propagation_s=0.5),
+    ]
+    assert spent(explain(write(tmp_path, [timed("hub", 8.75, messages)]))) == {
+        "queueing_s": 1,
+        "transmission_s": 3 + 2 + 0.25,
+        "propagation_s": 0.5,
+        "retry_s": 1,
+        "window_s": 1,
+    }
+
+
+def test_only_the_senders_own_messages_to_others_count_as_its_sending(tmp_path):
+    uplink = {"slowest_link": "1->hub"}
+    messages = [
+        message("4", "2", 0, 1) | uplink,
+        message("1", "2", 0, 3, queueing_s=1) | uplink,
+        message("1", "3", 0, 7, queueing_s=3) | uplink,
+    ]
+    results = write(tmp_path, [timed("3", 7, messages)])
+    assert spent(explain(results)) == {"queueing_s": 1, "transmission_s": 2 + 4}
+
+
+def test_a_run_is_followed_only_to_a_target_that_it_met_between_scorings(tmp_path):
+    results = write(tmp_path, [federated_round() | {"time_to_target_s": 6.0}])
+    assert spent(explain(results, to_target=True)) == {
+        "compute_s": 1,
+        "queueing_s": 1,
+        "transmission_s": 1 + 3.5 / 2,
+        "propagation_s": 0.5 / 2,
+        "retry_s": 2 / 2,
+    }
 
 
 def test_the_path_goes_through_hops_and_stretches_that_take_no_time(tmp_path):
@@ -59,7 +101,7 @@ def test_the_overview_covers_runs_that_took_no_time_and_skips_failed_ones(tmp_pa
     results = write(tmp_path, runs)
     assert explain(results).parts["scheme"].tolist() == ["[b]fl", "still"]
     assert "[b]fl" in printed(explain(results))
-    assert "link 2->hub (60%)" in printed(explain(results))
+    assert "capacity 55% link 2<->hub" in " ".join(printed(explain(results), 120).split())
     assert "0 s" in printed(explain(results, "still"))
     with pytest.raises(InputError, match="failed: out of memory"):
         explain(results, "bad")

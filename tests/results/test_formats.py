@@ -28,7 +28,7 @@ def test_it_can_be_explained_and_reported(tmp_path):
     # Two batches go up and their errors come down, on links with a latency of 1 ms.
     assert explain(results).parts["propagation_s"].item() == pytest.approx(4e-3)
     assert explain(results, phase="inference").parts["propagation_s"].item() == pytest.approx(1e-3)
-    assert "link 1-&gt;hub" in write_report(results).read_text(encoding="utf-8")
+    assert results.name in write_report(results).read_text(encoding="utf-8")
 
 
 def test_a_column_that_came_later_is_null(monkeypatch):

@@ -70,7 +70,7 @@ def test_every_figure_and_the_report_can_be_made(study):
             "transmission_s",
         ),
         (node_3(link={"reverse_capacity": "1 kbps"}), ["link hub->3"], "transmission_s"),
-        (node_3(link={"latency": "1 s"}), ["link 3->hub", "link hub->3"], "propagation_s"),
+        (node_3(link={"latency": "1 s"}), ["link 3<->hub"], "propagation_s"),
     ],
 )
 def test_a_planted_bottleneck_is_named(tmp_path, planted, places, part):
@@ -79,7 +79,7 @@ def test_a_planted_bottleneck_is_named(tmp_path, planted, places, part):
         assert row[part] > 0.9 * row["time_s"]
 
 
-def test_a_queue_at_a_shared_link_is_found_behind_a_hop(tmp_path):
+def test_a_slow_link_is_found_behind_a_hop(tmp_path):
     edges = [{"from": "a", "to": "b", **FAST}, {"from": "b", "to": "c", "capacity": "8 kbps"}]
     network = {"topology": {"kind": "edges", "edges": edges}, "packet": {"header": "0 B"}}
     network["transport"] = "reliable"
@@ -92,7 +92,7 @@ def test_a_queue_at_a_shared_link_is_found_behind_a_hop(tmp_path):
     row = explain(netsim.run(scenario, out=tmp_path, workers=1, quiet=True)).parts.iloc[0]
     assert row["bottleneck"] == "link b->c"
     assert row[["idle_s", "queueing_s", "transmission_s"]].tolist() == pytest.approx(
-        [2, 9, 1], rel=1e-4
+        [2, 0, 10], abs=1e-3
     )
 
 

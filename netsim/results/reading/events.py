@@ -41,7 +41,7 @@ class Events:
     """
 
     def __init__(self, files: RunFiles, run: str, prefix: str = "") -> None:
-        self.prefix = prefix
+        self.run, self.prefix = run, prefix
         self._codes: dict[str, int] = {}
         compute, messages = (self._read(files, table, run) for table in _COLUMNS)
         self.compute_rows = sum(map(len, compute[0]))
@@ -77,6 +77,12 @@ class Events:
             return ""
         ended = self._node[self._ending(time_s, time_s)]
         return self._names[ended[0] if len(ended) else self._origin[self._start.argmax()]]
+
+    def busy_s(self) -> dict[str, float]:
+        """How long each node computed."""
+        jobs = self._numbers < self.compute_rows
+        lengths_s = (self._end - self._start)[jobs]
+        return dict(zip(self._names, np.bincount(self._node[jobs], lengths_s), strict=False))
 
     def nearest_end_s(self, time_s: float) -> float:
         """The exact instant that a rounded sum stands for, if something ended then."""
