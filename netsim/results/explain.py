@@ -177,7 +177,7 @@ def _places(results: Results, events: Events) -> Places:
 
 
 def _advice(remedy: Mapping[str, Any] | pd.Series) -> str:
-    change = f" Change {keys_text(remedy['keys'])}." if remedy["keys"] else ""
+    change = f" Change {remedy['keys'][0]}." if remedy["keys"] else ""
     return f"{remedy['share']:.0%} is down to {remedy['cause']}, at {remedy['where']}.{change}"
 
 

@@ -1,7 +1,7 @@
 """Sorts a critical path's time by the scenario keys that would shorten it."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class _Charge(NamedTuple):
 
 
 def remedies(
-    steps: pa.Table, by_place: list[Row], places: Places, settings: Row, phase: str
+    steps: pa.Table, by_place: Sequence[Row], places: Places, settings: Row, phase: str
 ) -> list[dict[str, Any]]:
     """Rows of `COLUMNS` whose times add up to the path's, the longest first.
 
@@ -47,20 +47,23 @@ def remedies(
     for row in by_place:
         charges += _of_link(row, keys)
         charges.append(_Charge("timers", _timer_keys(settings, phase), row["place"], row["idle_s"]))
-    groups: dict[tuple[str, tuple[str, ...]], Counter[str]] = defaultdict(Counter)
+    groups: dict[tuple[str, tuple[str, ...]], dict[str, float]] = defaultdict(dict)
     for charge in charges:
         if charge.time_s > 0:
-            groups[charge.cause, charge.keys][charge.place] += charge.time_s  # type: ignore[assignment]
+            times_s = groups[charge.cause, charge.keys]
+            times_s[charge.place] = times_s.get(charge.place, 0.0) + charge.time_s
     rows = []
     for (cause, own_keys), times_s in groups.items():
-        [(worst, worst_s)] = times_s.most_common(1)
-        named = [place for place, time_s in times_s.items() if time_s >= _NAMED * worst_s]
+        worst = max(times_s, key=times_s.__getitem__)
+        named = [place for place in times_s if times_s[place] >= _NAMED * times_s[worst]]
         # Equals that have keys of their own must be changed as well.
         equals = places.equals(worst)
         more = [key for place in equals if place in places.links for key in keys.of(cause, place)]
         where = places.name(dict.fromkeys([*named, *equals]))
         all_keys = tuple(dict.fromkeys([*own_keys, *more]))
-        rows.append({"cause": cause, "where": where, "time_s": times_s.total(), "keys": all_keys})
+        rows.append(
+            {"cause": cause, "where": where, "time_s": sum(times_s.values()), "keys": all_keys}
+        )
     return sorted(rows, key=lambda row: -row["time_s"])
 
 
