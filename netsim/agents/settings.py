@@ -25,7 +25,7 @@ class Stop(Settings):
     """Reasons to end a run before `train.rounds`. It then ends at its last whole scoring."""
 
     target: bool = False
-    """Stop at the first scoring that meets the scenario's `target`."""
+    """Stop once the scenario's `target` is reached, and has held for a quarter as long again."""
     time: Span | None = None
     """The budget of simulated time."""
     bits: Annotated[Bits, Field(gt=0)] | None = None

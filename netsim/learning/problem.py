@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from netsim.learning import randomness
 from netsim.learning.codecs import Codec, Coder
 from netsim.learning.coding import BatchCoder, WeightCoder
 from netsim.learning.data import Data
+from netsim.learning.evaluation.grid import scored_steps
 from netsim.learning.evaluation.task import Classification, Regression, Task
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
@@ -121,8 +123,11 @@ class Problem(Participants):
         """For successive versions of `part` of a model; `name` picks its random stream."""
         return WeightCoder(codec, part, generator(self.seed, "codec", *name))
 
-    def intervals(self, steps: int) -> list[tuple[float, slice]]:
+    def intervals(self, steps: int, round: int) -> list[tuple[float, slice]]:
         """A round of `steps` steps, cut at its scorings: the share done by each, and its steps."""
         every = self.scoring.every_steps or steps
-        spans = [slice(start, min(start + every, steps)) for start in range(0, steps, every)]
-        return [(span.stop / steps, span) for span in spans]
+        if every == "auto":
+            cuts = scored_steps(steps, round, len(self.data.test.labels) / self.train.batch_size)
+        else:
+            cuts = [*range(every, steps, every), steps]
+        return [(stop / steps, slice(start, stop)) for start, stop in pairwise([0, *cuts])]

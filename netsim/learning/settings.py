@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from netsim.errors import InputError, suggest
+from netsim.learning.evaluation.crossing import Crossing
 from netsim.settings import Count, Number, Settings, Share, Whole
 from netsim.usercode import UserCode, is_code, read_code
 
@@ -192,8 +193,9 @@ class ScoringSettings(Settings):
 
     every_rounds: Count = 1
     """Score after every so many rounds, and after the last."""
-    every_steps: Count | None = None
-    """Also score inside a round, for `inl`, `sl`, `local` and `raw`."""
+    every_steps: Count | Literal["auto"] | None = None
+    """Also score inside a round, for `inl`, `sl`, `local` and `raw`. `auto` scores often at first,
+    and then ever less; it is the default with a `target`, unless rounds are skipped."""
 
 
 class HostSettings(Settings):
@@ -226,7 +228,8 @@ class Target(Settings):
     """The score that counts as good enough."""
 
     metric: Literal["accuracy", "local_accuracy", "log_loss", "relevance_bits", "rmse"] = "accuracy"
-    """The column of `metrics` to watch."""
+    """The column of `metrics` to watch. Under a skewed partition the default is
+    `local_accuracy`."""
     value: Number
     """The least value that is on target; for `log_loss` and `rmse`, the greatest."""
 
@@ -243,10 +246,6 @@ class Target(Settings):
                 f"this task has no {self.metric}; use {instead} or log_loss", ("metric",)
             )
 
-    def is_met(self, scores: dict[str, float]) -> bool:
-        """Whether a row of `metrics` is on target. Nodes that have heard from no peer are not
-        running their scheme, whatever they score."""
-        if scores.get("missed_updates") == 1:
-            return False
-        score = scores.get(self.metric, float("nan"))
-        return score <= self.value if self.metric in ("log_loss", "rmse") else score >= self.value
+    def crossing(self) -> Crossing:
+        """Finds where one run reaches this target."""
+        return Crossing(self.metric, self.value, -1 if self.metric in ("log_loss", "rmse") else 1)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
 from netsim.errors import InputError
-from netsim.results.reading.quantities import COST_NAMES, COST_OF, SCORES, pick
+from netsim.learning.evaluation.crossing import Crossing
+from netsim.results.reading.quantities import COST_NAMES, SCORES, pick
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.crossovers import crossovers
 from netsim.results.statistics.pareto import pareto
@@ -15,6 +16,7 @@ from netsim.results.statistics.summary import summarize
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text import answer, tables
 from netsim.results.text.latex import latex
+from netsim.trace.tables import COST_OF
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,14 +40,14 @@ class Results(Traces):
         metric = pick(metric or self.score or "accuracy", scored, "a score of these runs")
         if SCORES[metric].unit == "%" and not 0 <= value <= 1:
             raise InputError(f"found the target {value}, expected a share such as 0.85")
-        columns = ["run", metric, "missed_updates", *COST_OF.values()]
-        metrics = self.read("metrics", self.runs["run"], columns).to_pandas()
+        columns = ["run", "progress", metric, "missed_updates", *COST_OF.values()]
+        scorings: dict[str, list[dict[str, Any]]] = {run: [] for run in self.runs["run"]}
+        for row in self.read("metrics", self.runs["run"], columns).to_pylist():
+            scorings[row["run"]].append(row)
         sign = 1 if SCORES[metric].higher_is_better else -1
-        on_target = (sign * metrics[metric] >= sign * value) & (metrics["missed_updates"] != 1)
-        first = metrics[on_target].drop_duplicates("run")
-        first = first.set_index("run").reindex(self.runs["run"])
-        costs = {name: first[cost].to_numpy(float) for name, cost in COST_OF.items()}
-        runs = self.runs.assign(target_metric=metric, target_value=float(value), **costs)
+        costs = [Crossing(metric, value, sign).costs(scorings[run]) for run in self.runs["run"]]
+        reached = pd.DataFrame(costs, self.runs.index, dtype=float)
+        runs = self.runs.assign(target_metric=metric, target_value=float(value), **reached)
         return replace(self, runs=runs)
 
     def time_to(self, value: float | None = None, metric: str | None = None) -> pd.DataFrame:
@@ -53,14 +55,14 @@ class Results(Traces):
         if value is None and (metric or not self.has_target):
             raise InputError("no target is set on this score; give one, as in time_to(0.85)")
         results = self if value is None else self.with_target(value, metric)
-        table = results.table("runs", ["status", *COST_OF])
+        table = results.table("runs", ["status", *COST_OF, "first_on_target_s"])
         return table.assign(reached=table["time_to_target_s"].notna())
 
     def summary(self) -> pd.DataFrame:
-        """One row per sweep point and scheme: means over seeds, and `<column>_ci` beside each.
+        """One row per sweep point and scheme: median costs and mean scores over seeds.
 
-        `_ci` is the half-width of the 95% t-interval. `runs`, `reached`, `diverged` and `failed`
-        count runs. A mean is null unless every run has the value.
+        `<column>_low` and `_high` are the ends of the 95% interval, and `_ci` is the distance down
+        to the first. `runs`, `reached`, `diverged` and `failed` count runs.
         """
         return summarize(self)
 

@@ -56,10 +56,10 @@ class Scenario(Settings):
     """How it is trained."""
     codec: AnyCodec = Float32()
     """How tensors are coded for sending."""
-    scoring: ScoringSettings = ScoringSettings()
-    """How often models are scored."""
     target: Target | None = None
     """What `time_to_target_s` is measured to."""
+    scoring: ScoringSettings = ScoringSettings()
+    """How often models are scored."""
     stop: Stop = Stop()
     """When to end early."""
     devices: Device = Device()
@@ -85,6 +85,26 @@ class Scenario(Settings):
         """The seed of one part of a run: its own, or else `seed`."""
         own = getattr(self.seeds, part)
         return self.seed if own is None else int(own)
+
+    @property
+    def judged_by(self) -> str | None:
+        """The score that counts, unless that is the task's usual one and there is no target."""
+        return self.target.metric if self.target else _score_under_skew(self.data)
+
+    @field_validator("target")
+    @classmethod
+    def _local_under_skew(cls, target: Target | None, info: ValidationInfo) -> Target | None:
+        metric = _score_under_skew(info.data.get("data"))
+        if target and metric and "metric" not in target.model_fields_set:
+            return target.model_copy(update={"metric": metric})
+        return target
+
+    @field_validator("scoring")
+    @classmethod
+    def _fine_for_a_target(cls, scoring: ScoringSettings, info: ValidationInfo) -> ScoringSettings:
+        if info.data.get("target") and scoring == ScoringSettings():
+            return ScoringSettings(every_steps="auto")
+        return scoring
 
     @field_validator("schemes", mode="before")
     @classmethod
@@ -127,3 +147,8 @@ class Scenario(Settings):
         if self.stop.target and self.target is None:
             raise InputError("there is no `target` to stop at", ("stop", "target"))
         return self
+
+
+def _score_under_skew(data: DataSettings | None) -> str | None:
+    """A personal model is for its own node's data, and a shared one is held to the same."""
+    return "local_accuracy" if data and data.is_skewed else None

@@ -92,6 +92,12 @@ class Scheme(Extensible):
             )
         return data
 
+    def holds(self, data: DataSettings) -> str:
+        """What each of its data nodes holds, in words."""
+        if data.layout == "views":
+            return "one view of every sample"
+        return "all views of some samples" if data.views else "some of the samples"
+
     @property
     def may_not_fit(self) -> bool:
         """Whether only building the model can show that these settings work."""

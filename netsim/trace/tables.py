@@ -34,6 +34,14 @@ _SCORES = [
 ]
 COSTS = [name for name, _, _ in _COSTS]
 SCORES = [name for name, _, _ in _SCORES]
+GUESSED = [name for name in SCORES if name != "inference_bits"]
+COST_OF = {
+    "time_to_target_s": "time_s",
+    "bits_to_target": "payload_bits",
+    "device_energy_to_target_j": "device_energy_j",
+    "energy_to_target_j": "energy_j",
+}
+"""The column of `metrics` that each cost to target is read from."""
 
 TABLES = {
     "runs": _table(
@@ -45,20 +53,20 @@ TABLES = {
         ("error", _TEXT, "why the run diverged or failed"),
         ("note", _TEXT, "what its totals do not show, such as lost messages or an early end"),
         ("ideals", _TEXT, "the textbook ideals in its network, which no real one has"),
+        ("holds", _TEXT, "what each of its data nodes holds"),
         ("rounds", _INT, "the last round scored"),
         *_COSTS,
         *_SCORES,
-        ("target_metric", _TEXT, "the score that the target is set on"),
+        ("target_metric", _TEXT, "the score that the target is set on, or that skew calls for"),
         ("target_value", _REAL, "the value that it must reach"),
-        ("time_to_target_s", _REAL, "time_s of the first scoring on target; null if none is"),
-        ("bits_to_target", _INT, "payload_bits of that scoring"),
-        ("energy_to_target_j", _REAL, "energy_j of that scoring"),
-        ("device_energy_to_target_j", _REAL, "device_energy_j of that scoring"),
-        (
-            "coarse",
-            _BOOL,
-            "whether it could have been scored more often, and met the target sooner",
-        ),
+        ("rounds_to_target", _REAL, "progress at which it reached the target; null if it did not"),
+        ("time_to_target_s", _REAL, "time_s there"),
+        ("bits_to_target", _INT, "payload_bits there"),
+        ("energy_to_target_j", _REAL, "energy_j there"),
+        ("device_energy_to_target_j", _REAL, "device_energy_j there"),
+        ("first_on_target_s", _REAL, "time_s of the first scoring on target, held or not"),
+        ("coarse", _BOOL, "whether it was scored less often than netsim would for a target"),
+        *((f"guess_{name}", _REAL, f"{name} of the best constant answer") for name in GUESSED),
         _MISSED,
         ("on_time", _REAL, "share of the queries answered within the deadline"),
         ("correct_on_time", _REAL, "share of the queries answered correctly within it"),

@@ -55,6 +55,9 @@ class Observer:
         self._down: set[str] = set()
         self.updates: Counter[str] = Counter()
         """How many awaited updates have been `used` and `missed`."""
+        self._crossing = length.stop_at.crossing() if length.stop_at else None
+        self.guess = judge.guess() if judge else {}
+        """The scores of a constant answer."""
         if judge:
             self._score(judge, 0.0, judge.start)
 
@@ -139,6 +142,8 @@ class Observer:
             rows = len(columns["node"])
             stamp = {"round": [math.ceil(progress)] * rows, "progress": [progress] * rows}
             self._writer.write(table, stamp | columns)
-        if self.diverged or (self._length.stop_at and self._length.stop_at.is_met(row)):
+        if self._crossing:
+            self._crossing.add(row)
+        if self.diverged or (self._crossing and self._crossing.is_settled):
             self.final = progress
         self._report(progress / self.rounds)

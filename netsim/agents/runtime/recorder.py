@@ -57,7 +57,7 @@ class _Recorder(Runtime):
     def recording(self) -> Recording:
         observer = self.observer
         assert observer.judge is not None
-        scored = (observer.judge.holders, observer.scores, observer.diverged)
+        scored = (observer.judge.holders, observer.scores, observer.guess, observer.diverged)
         return Recording(list(self.nodes), list(self.kinds), *scored, self._out_of_time)
 
     def goes_on(self, node: Node) -> bool:

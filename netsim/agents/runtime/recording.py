@@ -34,6 +34,8 @@ class Recording:
     kinds: list[str]
     holders: int
     scores: list[dict[str, float]]
+    guess: dict[str, float]
+    """The scores of a constant answer."""
     diverged: bool
     out_of_time: bool = False
     """Whether it ends early because the networks that it was made for had used up `stop.time`."""

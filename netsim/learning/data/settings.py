@@ -67,6 +67,11 @@ class DataSettings(Settings):
         return self.partition.column if isinstance(self.partition, Column) else None
 
     @property
+    def is_skewed(self) -> bool:
+        """Whether the nodes' samples come from different distributions."""
+        return self.partition.kind != "iid"
+
+    @property
     def gaps(self) -> Missing:
         """`missing` in full."""
         return Missing(fill=self.missing) if isinstance(self.missing, str) else self.missing

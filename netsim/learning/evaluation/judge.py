@@ -60,6 +60,16 @@ class Judge(ABC):
     def modules(self, states: States) -> dict[str, nn.Module]:
         """The trained models, by the name of the node that holds each."""
 
+    def guess(self) -> dict[str, float]:
+        """The scores of the best answer that ignores the input; each node may have its own."""
+        task, data = self.problem.task, self.problem.data
+        scores = task.scores(task.predict(task.constant_output()))
+        if data.classes is not None:
+            own = [task.labels[share] for share in data.test_shares if len(share)]
+            commonest = [int(labels.bincount().max()) / len(labels) for labels in own]
+            scores["local_accuracy"] = float(np.mean(commonest))
+        return scores
+
     def deploy(self, modules: Mapping[str, Any]) -> list[Step]:
         """How `modules` answer queries: the last step of each pipeline, which take turns.
 

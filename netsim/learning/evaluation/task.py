@@ -61,6 +61,10 @@ class Task(ABC):
         """What a model's `output` on the whole test set says."""
 
     @abstractmethod
+    def constant_output(self) -> Tensor:
+        """The output on the whole test set of the best model that ignores its input."""
+
+    @abstractmethod
     def value(self, output: Tensor) -> Tensor:
         """The class probabilities, or the means, that an `output` stands for."""
 
@@ -114,6 +118,10 @@ class Classification(Task):
     def predict(self, output: Tensor) -> Prediction:
         return Prediction(self.value(output), -self.losses(output, self.labels))
 
+    def constant_output(self) -> Tensor:
+        counts = self.labels.bincount(minlength=self.outputs)
+        return counts.float().log().expand(len(self.labels), -1)
+
     def value(self, output: Tensor) -> Tensor:
         return output.softmax(1)
 
@@ -145,6 +153,10 @@ class Regression(Task):
     def predict(self, output: Tensor) -> Prediction:
         losses = self.losses(output, self.labels) + self._scale.log().sum()
         return Prediction(self.value(output), -losses)
+
+    def constant_output(self) -> Tensor:
+        gaussian = torch.cat([self.labels.mean(0), self.labels.var(0, correction=0).log()])
+        return gaussian[: self.outputs].expand(len(self.labels), -1)
 
     def value(self, output: Tensor) -> Tensor:
         return output[:, : self._targets]

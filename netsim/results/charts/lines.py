@@ -23,7 +23,7 @@ from netsim.results.reading.quantities import (
 from netsim.results.reading.sweep_points import runs_at_every_point, split, varying
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.intervals import mean_interval
-from netsim.results.statistics.summary import means_over_seeds, outcomes
+from netsim.results.statistics.summary import standings
 from netsim.results.text.answer import label
 
 _MOST_POINTS = 200
@@ -120,7 +120,7 @@ def _curves(results: Traces, metrics: pd.DataFrame, cost: str, score: str) -> Ch
 
 def against_key(results: Traces, key: str, name: str) -> Chart:
     """A column of the summary against a swept key."""
-    table, categories = means_over_seeds(results, outcomes(results, name)), None
+    table, categories = standings(results, name), None
     table = table.replace(np.inf, np.nan)
     if is_numeric(table[key]) and table[key].notna().all():
         table["x"] = table[key].astype(float)
@@ -134,9 +134,10 @@ def against_key(results: Traces, key: str, name: str) -> Chart:
     for point, rows in split(table, [other for other in varying(results) if other != key]):
         lines = []
         for scheme, means in rows.groupby("scheme", sort=False):
-            partial = means[means["value"].isna() & (means["have"] > 0)].dropna(subset="best")
-            lower_bounds = [(r.x, r.best, f"{r.have}/{r.runs}") for r in partial.itertuples()]
-            x, y, half = means[["x", "value", "ci"]].to_numpy().T
+            partial = means[means["value"].isna() & (means["have"] > 0)].dropna(subset="spent")
+            lower_bounds = [(r.x, r.spent, f"{r.have}/{r.runs}") for r in partial.itertuples()]
+            x, y, low = means[["x", "value", "low"]].to_numpy().T
+            half = y - low
             lines.append(Line(scheme, x, y, half, tuple(lower_bounds)))
         panels.append(Panel(describe(point, results.keys), lines))
     values = table["value"][table["value"] > 0]

@@ -16,6 +16,7 @@ from netsim.results.statistics.winner_rule import winners
 from netsim.results.text.answer import label, margin_text
 
 VERDICTS = {
+    "level": "level, within 10%",
     "tie": "undecided with these seeds",
     "coarse": "scorings too far apart",
     "none": "no winner",
@@ -98,13 +99,12 @@ def _cell(point: int, row: dict[str, Any], by: str) -> Cell:
     if row["verdict"] in ("tie", "coarse"):
         first, *more = row["tied"]
         lines = [f"{row['best']}?", f"or {first} +{len(more)}" if more else f"or {first}"]
+    elif row["verdict"] == "level":
+        lines = [row["best"], f"= {row['runner_up']}"]
     elif row["verdict"] != "none":
         winner = row["winner"]
-        bound = "≥" if row["runner_up"] in row["missed"] else ""
-        lines = [
-            winner,
-            "alone" if pd.isna(row["margin"]) else bound + margin_text(row["margin"], by),
-        ]
+        is_alone = pd.isna(row["margin"]) or row["margin"] == np.inf
+        lines = [winner, "alone" if is_alone else margin_text(row["margin"], by)]
     return Cell(row["row"], row["column"], point, row["verdict"], winner, lines)
 
 

@@ -15,6 +15,7 @@ from netsim.results.reading.traces import Traces
 
 _UNDECIDED: dict[str, dict[str, Any]] = {
     "tie": {"facecolor": "#E6E6E6"},
+    "level": {"facecolor": "#DCEBF7"},
     "coarse": {"facecolor": "#FFF3C4"},
     "none": {"facecolor": "#FFFFFF", "hatch": "////", "hatchcolor": "0.75"},
 }

@@ -111,14 +111,6 @@ COST_NAMES = {
 }
 """What a user may call those columns."""
 
-COST_OF = {
-    "time_to_target_s": "time_s",
-    "bits_to_target": "payload_bits",
-    "device_energy_to_target_j": "device_energy_j",
-    "energy_to_target_j": "energy_j",
-}
-"""The column of `metrics` that each cost to target is read from."""
-
 
 def pick(name: str, options: Iterable[str], what: str) -> str:
     """The option called `name`, or the only one that ends in it: `capacity` for a dotted key."""

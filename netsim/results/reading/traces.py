@@ -152,27 +152,24 @@ class Traces:
                 return name
         return None
 
-    @cached_property
-    def _costs_by_scoring(self) -> pd.DataFrame:
-        """The costs at each scoring of the runs that trained to the target, and when they did."""
-        reached_s = self.runs.set_index("run")["time_to_target_s"].astype(float)
+    def _costs_by_scoring(self, runs: pd.DataFrame) -> pd.DataFrame:
+        """The costs at each scoring of the `runs` that trained to the target, and when they did."""
+        reached_s = runs.set_index("run")["time_to_target_s"].astype(float)
         metrics = self.read("metrics", reached_s.index[reached_s > 0], ["run", *COSTS]).to_pandas()
         return metrics.assign(reached_s=metrics["run"].map(reached_s).astype(float))
 
     @cached_property
     def costs_before_target(self) -> pd.DataFrame:
-        """By run, what each `coarse` one had spent at the scoring before it was first on target."""
-        way, coarse = self._costs_by_scoring, self.runs["run"][self.runs["coarse"].eq(True)]
-        return (
-            way[way["run"].isin(coarse) & (way["time_s"] < way["reached_s"])].groupby("run").max()
-        )
+        """By run, what each `coarse` one had spent at the scoring before it reached the target."""
+        way = self._costs_by_scoring(self.runs[self.runs["coarse"].eq(True)])
+        return way[way["time_s"] < way["reached_s"]].groupby("run").max()
 
     @property
     def reached_over_free_links(self) -> pd.Series:
         """Which runs had sent messages when they reached the target, but only over free links."""
-        way = self._costs_by_scoring
-        free = way[(way["time_s"] == way["reached_s"]) & only_over_free_links(way)]
-        return self.runs["run"].isin(free["run"])
+        way = self._costs_by_scoring(self.runs)
+        there = way[way["time_s"] >= way["reached_s"]].drop_duplicates("run")
+        return self.runs["run"].isin(there["run"][only_over_free_links(there)])
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in TABLES:

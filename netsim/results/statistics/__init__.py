@@ -1,1 +1,1 @@
-"""Means over seeds, their intervals, the winner rule, and crossovers."""
+"""Outcomes over seeds, their intervals, the winner rule, and crossovers."""

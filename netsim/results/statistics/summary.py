@@ -1,10 +1,12 @@
 """Each scheme's outcome at each sweep point, over seeds."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
 from netsim.results.reading.quantities import (
     BY_DIFFERENCE,
-    COST_OF,
     COSTS,
     INFERENCE_METRICS,
     QUANTITIES,
@@ -12,9 +14,10 @@ from netsim.results.reading.quantities import (
     TO_TARGET,
     pick,
 )
-from netsim.results.reading.sweep_points import runs_at_every_point
+from netsim.results.reading.sweep_points import numbered, runs_at_every_point
 from netsim.results.reading.traces import Traces
-from netsim.results.statistics.intervals import mean_interval
+from netsim.results.statistics.intervals import CONFIDENCE, mean_interval, median_bounds
+from netsim.trace.tables import COST_OF
 
 
 def measured(results: Traces) -> list[str]:
@@ -41,12 +44,7 @@ def criterion(results: Traces, name: str | None) -> str:
 
 def summarize(results: Traces) -> pd.DataFrame:
     """The frame of `Results.summary`."""
-    runs, by, columns = (
-        _without_broken_off(results.runs),
-        [*results.swept, "scheme"],
-        measured(results),
-    )
-    mean, half = mean_interval(runs, by, results.seeds, columns)
+    runs, by = _without_broken_off(results.runs), [*results.swept, "scheme"]
     counts = runs[by].assign(
         runs=1,
         reached=runs["time_to_target_s"].notna(),
@@ -54,44 +52,91 @@ def summarize(results: Traces) -> pd.DataFrame:
         failed=runs["status"] == "failed",
     )
     summary = counts.groupby(by, dropna=False, sort=False, as_index=False).sum()
-    for name in columns:
-        summary[name], summary[f"{name}_ci"] = mean[name].to_numpy(), half[name].to_numpy()
-    return summary
+    group, seeds = numbered(runs, by), runs[results.seeds]
+    columns: dict[str, np.ndarray] = {}
+    for name in measured(results):
+        value, low, high = _typical(runs[name], group, seeds, name)
+        columns |= {name: value, f"{name}_ci": value - low}
+        columns |= {f"{name}_low": low, f"{name}_high": high}
+    return pd.concat([summary, pd.DataFrame(columns)], axis=1)
 
 
 def outcomes(results: Traces, name: str) -> pd.DataFrame:
-    """Each entry's `value` of a quantity, and the `best` that it could have been.
+    """Each entry's `value` of a quantity, and what it had `spent` of that cost by its end.
 
-    The two differ for a cost of a run that missed the target or broke off: it has no value, but
-    would have paid at least what it had paid by its end. `earliest` is less again for a run that
-    may have met the target at any point since its previous scoring. A run that heard from no peer
-    is not its scheme, and has no value.
+    A run that missed the target, broke off or heard from no peer has no value. `earliest` is what
+    a coarsely scored run had spent when it was last seen short of the target, and else its value.
     """
     runs = runs_at_every_point(results, name)
     heard = runs["missed_updates"] != 1
     value = _without_broken_off(runs)[name].astype(float).where(heard)
-    best = (
-        value if name in BY_DIFFERENCE else value.fillna(runs[COST_OF.get(name, name)]).fillna(0.0)
-    )
-    labels = runs[[*results.keys, *results.seeds, "scheme"]]
-    earliest = best
+    earliest = value
     if name in TO_TARGET:
-        earliest = (
-            runs["run"].map(results.costs_before_target[COST_OF[name]]).astype(float).fillna(best)
-        )
-    whole = (runs["status"] == "ok") & heard
-    return labels.assign(value=value, best=best, earliest=earliest, whole=whole)
+        before = runs["run"].map(results.costs_before_target[COST_OF[name]]).astype(float)
+        # Between scorings that are closer than this, the crossing is placed well enough.
+        earliest = before.where(2 * before <= value, value)
+    return runs[[*results.keys, *results.seeds, "scheme"]].assign(
+        value=value,
+        spent=runs[COST_OF.get(name, name)].astype(float),
+        earliest=earliest,
+        whole=(runs["status"] == "ok") & heard,
+    )
 
 
-def means_over_seeds(results: Traces, outcomes: pd.DataFrame) -> pd.DataFrame:
-    """Per sweep point and scheme: mean `value` with its `ci`, mean `best` and `earliest`, `have`
-    of `runs`, and whether all of those are `whole`."""
-    by = [*results.keys, "scheme"]
-    mean, half = mean_interval(outcomes, by, results.seeds, ["value", "best", "earliest"])
-    groups = outcomes.groupby(by, dropna=False, sort=False)
-    more = {"ci": half["value"], "have": groups["value"].count(), "runs": groups.size()}
-    more["whole"] = groups["whole"].all()
-    return mean.assign(**{name: column.to_numpy() for name, column in more.items()}).reset_index()
+def standings(results: Traces, name: str, runs: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Per sweep point and scheme: the typical `value` between `low` and `high`, the medians of
+    `spent` and `earliest`, `have` of `runs` with a value, and how many ran `whole`.
+
+    `runs` are the `outcomes`, if they are at hand.
+    """
+    runs, by = outcomes(results, name) if runs is None else runs, [*results.keys, "scheme"]
+    groups = runs.fillna({"earliest": np.inf}).groupby(by, dropna=False, sort=False)
+    table = groups.agg(
+        spent=("spent", "median"),
+        earliest=("earliest", "median"),
+        have=("value", "count"),
+        runs=("value", "size"),
+        whole=("whole", "sum"),
+    )
+    value, low, high = _typical(runs["value"], numbered(runs, by), runs[results.seeds], name)
+    return table.assign(value=value, low=low, high=high).reset_index()
+
+
+def _typical(
+    values: pd.Series, group: pd.Series, seeds: pd.DataFrame, name: str
+) -> Sequence[np.ndarray]:
+    """For each group, a score's mean or a cost's median, and the two ends of its interval.
+
+    A cost's interval is that of the mean of its logarithms. A missing cost counts as infinite; the
+    interval is then the sign test's, and the median is null if half are missing.
+    """
+    values = values.astype(float)
+    if name in BY_DIFFERENCE:
+        mean, half = _mean_and_half(values, group, seeds)
+        least, most = (0, 1) if QUANTITIES[name].unit == "%" else (-np.inf, np.inf)
+        return mean, np.maximum(mean - half, least), np.minimum(mean + half, most)
+
+    costs = values.fillna(np.inf)
+    median = costs.groupby(group).median().to_numpy()
+    has_logarithm = costs.between(0, np.inf, inclusive="neither")
+    mean, half = _mean_and_half(np.log(costs.where(has_logarithm)), group, seeds)
+    with np.errstate(over="ignore"):
+        low, high = np.exp(mean - half), np.exp(mean + half)
+    known = 2 * values.groupby(group).count().to_numpy() > values.groupby(group).size().to_numpy()
+    rows_of, each, labels = costs.groupby(group).indices, costs.to_numpy(), seeds.to_numpy(str)
+    for at in np.flatnonzero(np.isnan(mean) & known):
+        rows = rows_of[at]
+        low[at], high[at] = median_bounds(each[rows], labels[rows], (1 - CONFIDENCE) / 2)
+    median = np.where(known, median, np.nan)
+    return median, np.minimum(low, median), np.maximum(high, median)
+
+
+def _mean_and_half(
+    values: pd.Series, group: pd.Series, seeds: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    frame = seeds.assign(group=group, value=values)
+    mean, half = mean_interval(frame, ["group"], list(seeds), ["value"])
+    return mean["value"].to_numpy(), half["value"].to_numpy()
 
 
 def _without_broken_off(runs: pd.DataFrame) -> pd.DataFrame:

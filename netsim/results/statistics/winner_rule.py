@@ -1,108 +1,154 @@
 """The winner rule: which scheme is best at each sweep point, and how sure that is."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from netsim.results.reading.quantities import (
-    BY_DIFFERENCE,
-    QUANTITIES,
-    TO_TARGET,
-)
-from netsim.results.reading.sweep_points import numbered
+from netsim.results.reading.quantities import BY_DIFFERENCE, QUANTITIES, SCORES, TO_TARGET
+from netsim.results.reading.sweep_points import numbered, runs_at_every_point
 from netsim.results.reading.traces import Traces
-from netsim.results.statistics.intervals import mean_interval
-from netsim.results.statistics.summary import criterion, means_over_seeds, outcomes
+from netsim.results.statistics.looks import interval_risk, verdict_risk
+from netsim.results.statistics.pairs import Lead, leads, lower_is_better
+from netsim.results.statistics.summary import criterion, outcomes, standings
 
+LEVEL = 0.1
+"""Two schemes are level if their costs, or their errors, are within this share of each other."""
 _ROUNDING = 1e-9
-_HUGE = 1e100
-"""Stands for an infinite cost, and its inverse for none, so that both have a logarithm."""
+_NO_SEED_SHARED = Lead(np.zeros(0), np.zeros((0, 1)))
 _WINNERS = ["verdict", "winner", "best", "value", "runner_up", "margin", "margin_low"]
 _WINNERS += ["margin_high", "tied", "missed", "stopped"]
+
+Standing = Mapping[str, Any]
+"""A row of `standings`."""
 
 
 def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     """The verdict at each sweep point.
 
-    `best` has the best mean of the schemes with a value in every seed. It is compared with each
-    rival seed by seed, since all schemes of a seed share data and channel: costs by their log
-    ratio, scores by their difference. It wins if every rival's t-interval lies wholly on its side;
-    as all must, no correction for their number is needed. A rival that missed the target in some
-    seeds is charged only what it had spent by then. One that missed in all is not a rival;
-    it is listed as `stopped` if it ended having spent less than `best` needed.
-
-    A rival that was scored coarsely may have met the target at any point since its previous
-    scoring. If that leaves it room to have beaten `best`, there is no winner and no margin.
+    `best` wins if it is shown to be ahead of every rival; as it must be of all, no correction for
+    their number is needed. docs/analysis.md has the rule in full.
     """
     by, keys = criterion(results, by), list(results.keys)
     runs = outcomes(results, by)
-    table = means_over_seeds(results, runs)
+    table = standings(results, by, runs)
     table["point"], runs["point"] = numbered(table, keys), numbered(runs, keys)
     table["rank"] = lower_is_better(table["value"], by)
-    leaders = table.dropna(subset="rank").sort_values("rank", kind="stable")
-    leaders = leaders.drop_duplicates("point")[["point", "scheme"]]
+    guessed = met_by_a_guess(runs_at_every_point(results, by)).groupby(runs["point"]).mean() >= 0.5
+    rule = _Rule(
+        by,
+        leads(runs, results.seeds, by),
+        verdict_risk(results.about),
+        interval_risk(results.about),
+    )
 
-    pair = ["point", *results.seeds]
-    paired = runs.merge(runs.merge(leaders)[[*pair, "value"]], on=pair, suffixes=("_own", ""))
-    paired["gap"] = lower_is_better(paired["best"], by) - lower_is_better(paired["value"], by)
-    gap, half = mean_interval(paired, ["point", "scheme"], results.seeds, ["gap"])
-    table = table.join(gap.assign(half=half["gap"]), on=["point", "scheme"])
-
-    leader_at = dict(leaders.to_numpy())
-    points: dict[int, list[dict[str, Any]]] = {}
+    points: dict[int, list[Standing]] = {}
     for row in table.to_dict("records"):
         points.setdefault(row["point"], []).append(row)
-    rows = [
-        {key: rows[0][key] for key in keys} | _verdict(rows, leader_at.get(point), by)
-        for point, rows in points.items()
-    ]
-    return pd.DataFrame(rows, columns=[*keys, *_WINNERS])
+    verdicts = []
+    for point, rows in points.items():
+        missed = tuple(row["scheme"] for row in rows if row["have"] < row["runs"])
+        verdict = {"verdict": "none", "tied": (), "missed": missed, "stopped": ()}
+        if not (by in TO_TARGET and guessed[point]):
+            verdict |= rule.verdict(rows)
+        verdicts.append({key: rows[0][key] for key in keys} | verdict)
+    return pd.DataFrame(verdicts, columns=[*keys, *_WINNERS])
 
 
-def lower_is_better(values: pd.Series, by: str) -> pd.Series:
-    """`values` on the scale on which they are compared, where lower is better."""
-    if by in BY_DIFFERENCE:
-        return -values if QUANTITIES[by].higher_is_better else values
-    return np.log(values.clip(1 / _HUGE, _HUGE))
+def met_by_a_guess(runs: pd.DataFrame) -> pd.Series:
+    """Which runs have a target that a constant answer meets, so that it shows no learning."""
+    met = pd.Series(False, runs.index)
+    for metric in runs["target_metric"].dropna().unique():
+        if f"guess_{metric}" in runs:
+            beyond = runs[f"guess_{metric}"].astype(float) - runs["target_value"].astype(float)
+            sign = 1 if SCORES[metric].higher_is_better else -1
+            met |= (runs["target_metric"] == metric) & (sign * beyond >= 0)
+    return met
 
 
-def _verdict(rows: list[dict[str, Any]], best: str | None, by: str) -> dict[str, Any]:
-    missed = tuple(row["scheme"] for row in rows if row["have"] < row["runs"])
-    if best is None:
-        return {"verdict": "none", "tied": (), "missed": missed, "stopped": ()}
-    leader = next(row for row in rows if row["scheme"] == best)
-    rivals = [row for row in rows if row["have"] and row is not leader]
-    one_seed = leader["runs"] == 1
+@dataclass(frozen=True)
+class _Rule:
+    by: str
+    leads: Mapping[tuple[int, str, str], Lead]
+    verdict_risk: float
+    interval_risk: float
 
-    def is_beaten(rival: dict[str, Any]) -> bool:
-        least_gap = rival["gap"] if one_seed else rival["gap"] - rival["half"]
-        return least_gap > _ROUNDING
+    def verdict(self, rows: list[Standing]) -> dict[str, Any]:
+        """The columns of `winners` at one point; none if no scheme has a value."""
+        ranked = sorted(
+            (row for row in rows if pd.notna(row["value"])), key=lambda row: row["rank"]
+        )
+        if not ranked:
+            return {}
+        # Medians can disagree with the comparison seed by seed, which is the sharper of the two.
+        unbeaten = (row for row in ranked if not any(self._beats(other, row) for other in ranked))
+        best = next(unbeaten, ranked[0])
+        rivals = [row for row in rows if row is not best and (row["have"] or row["whole"])]
+        found = {"best": best["scheme"], "value": best["value"]}
+        found["stopped"] = self._stopped(best, rivals)
+        if earlier := self._possibly_earlier(best, rivals):
+            return found | {"verdict": "coarse", "tied": earlier}
 
-    tied = tuple(row["scheme"] for row in rivals if not is_beaten(row))
-    verdict = "lead" if one_seed else "win"
-    if tied:
-        verdict = "tie"
-    found: dict[str, Any] = {"verdict": verdict, "winner": None if tied else best, "best": best}
-    stopped = tuple(
-        row["scheme"]
-        for row in rows
-        if by in TO_TARGET and not row["have"] and row["whole"] and row["best"] < leader["value"]
-    )
-    found |= {"value": leader["value"], "tied": tied, "missed": missed, "stopped": stopped}
-    possibly_earlier = tuple(
-        row["scheme"]
-        for row in rivals
-        if by in TO_TARGET and row["earliest"] < min(row["best"], leader["value"])
-    )
-    if possibly_earlier:
-        return found | {"verdict": "coarse", "winner": None, "tied": possibly_earlier}
-    compared = [row for row in rivals if pd.notna(row["gap"])]
-    if not compared:
-        return found
-    second = min(compared, key=lambda row: row["gap"])
-    margins = second["gap"] + np.array([0, -second["half"], second["half"]])
-    if by not in BY_DIFFERENCE:
-        margins = np.exp(np.where(margins > np.log(_HUGE) / 2, np.inf, margins))
-    named = dict(zip(("margin", "margin_low", "margin_high"), margins, strict=True))
-    return found | named | {"runner_up": second["scheme"]}
+        close = [row for row in rivals if self._is_level(best, row)]
+        unsettled = [row for row in rivals if not self._beats(best, row)]
+        if close and all(self._is_not_far_behind(best, row) for row in unsettled):
+            found |= {"verdict": "level", "tied": _names(close)}
+        elif unsettled:
+            found |= {"verdict": "tie", "tied": _names(unsettled)}
+        else:
+            found |= {"verdict": "win" if best["runs"] > 1 else "lead", "winner": best["scheme"]}
+        return found | self._margin(best, close if found["verdict"] == "level" else rivals)
+
+    def _lead(self, row: Standing, rival: Standing) -> Lead:
+        return self.leads.get((row["point"], row["scheme"], rival["scheme"]), _NO_SEED_SHARED)
+
+    def _beats(self, row: Standing, rival: Standing) -> bool:
+        lead = self._lead(row, rival)
+        least = lead.typical if row["runs"] == 1 else lead.bounds(self.verdict_risk / 2)[0]
+        return bool(least > _ROUNDING)
+
+    def _is_level(self, best: Standing, rival: Standing) -> bool:
+        """Two one-sided tests (Schuirmann, 1987), each of which may take the whole risk."""
+        most = self._lead(best, rival).bounds(self.verdict_risk)[1]
+        return self._is_not_far_behind(best, rival) and bool(most <= self._band(best))
+
+    def _is_not_far_behind(self, best: Standing, rival: Standing) -> bool:
+        return bool(self._lead(best, rival).bounds(self.verdict_risk)[0] >= -self._band(best))
+
+    def _band(self, best: Standing) -> float:
+        if self.by not in BY_DIFFERENCE:
+            return np.log1p(LEVEL)
+        is_share = QUANTITIES[self.by].unit == "%"
+        return LEVEL * (1 - best["value"] if is_share else abs(best["value"]))
+
+    def _margin(self, best: Standing, rivals: list[Standing]) -> dict[str, Any]:
+        compared = {row["scheme"]: self._lead(best, row) for row in rivals if row["have"]}
+        typical = {name: lead.typical for name, lead in compared.items() if pd.notna(lead.typical)}
+        if not typical:
+            return {}
+        second = min(typical, key=typical.__getitem__)
+        margins = np.array([typical[second], *compared[second].bounds(self.interval_risk / 2)])
+        if self.by not in BY_DIFFERENCE:
+            with np.errstate(over="ignore"):
+                margins = np.exp(margins)
+        named = dict(zip(("margin", "margin_low", "margin_high"), margins, strict=True))
+        return {"runner_up": second} | named
+
+    def _stopped(self, best: Standing, rivals: list[Standing]) -> tuple[str, ...]:
+        """Those that ended short of the target, having spent less than the best needed."""
+        if self.by not in TO_TARGET:
+            return ()
+        short = [row for row in rivals if pd.isna(row["value"]) and row["whole"] == row["runs"]]
+        return _names([row for row in short if row["spent"] < best["value"]])
+
+    def _possibly_earlier(self, best: Standing, rivals: list[Standing]) -> tuple[str, ...]:
+        """Those that were scored so seldom that they may have beaten the best unseen."""
+        if self.by not in TO_TARGET:
+            return ()
+        return _names([row for row in rivals if row["earliest"] < min(row["value"], best["value"])])
+
+
+def _names(rows: list[Standing]) -> tuple[str, ...]:
+    return tuple(row["scheme"] for row in rows)

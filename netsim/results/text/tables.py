@@ -8,12 +8,19 @@ from typing import Any
 import pandas as pd
 
 from netsim.errors import InputError
-from netsim.results.reading.quantities import INFERENCE_METRICS, QUANTITIES, TO_TARGET, describe
+from netsim.results.reading.quantities import (
+    BY_DIFFERENCE,
+    INFERENCE_METRICS,
+    QUANTITIES,
+    TO_TARGET,
+    Quantity,
+    describe,
+)
 from netsim.results.reading.traces import Traces, not_applicable
-from netsim.results.statistics.intervals import CONFIDENCE
-from netsim.results.statistics.summary import inference_criterion, summarize
-from netsim.results.text import caveats
-from netsim.results.text.answer import overall, target_text
+from netsim.results.statistics.summary import criterion, inference_criterion, summarize
+from netsim.results.text.answer import overall
+from netsim.results.text.notes import notes
+from netsim.trace.tables import COST_OF
 
 _MATERIAL_GAP = 0.02
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
@@ -30,14 +37,35 @@ _TOTALS = {
 def readable_tables(results: Traces) -> list[pd.DataFrame]:
     """The summary of the training, then of any inference phase, in words and readable units."""
     summary = summarize(results)
+    return [_readable(results, summary, columns) for columns in _column_sets(results, summary)]
+
+
+def range_tables(results: Traces) -> list[pd.DataFrame]:
+    """The same with one row for each scheme, which has its least and most over the sweep."""
+    summary, tables = summarize(results), []
+    for columns in _column_sets(results, summary):
+        lines = [
+            [scheme, *(_range(rows[name], name) for name in columns)]
+            for scheme, rows in summary.groupby("scheme", sort=False)
+        ]
+        heading = pd.Index(["least to most over the sweep"] * len(lines))
+        tables.append(pd.DataFrame(lines, heading, _headings(columns)))
+    return tables
+
+
+def _column_sets(results: Traces, summary: pd.DataFrame) -> list[list[str]]:
     inference = [name for name in INFERENCE_METRICS if name in summary and name != "latency_p95_s"]
-    training = _readable(results, summary, _columns(results, summary))
-    return [training, _readable(results, summary, inference)] if inference else [training]
+    return [columns for columns in (_columns(results, summary), inference) if columns]
+
+
+def _headings(columns: list[str]) -> list[str]:
+    return ["scheme", *(_TOTALS.get(name, QUANTITIES[name].label) for name in columns)]
 
 
 def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Indexed by the sweep point. A key swept for only some schemes stands beside their names."""
-    keys, judged = results.swept, (results.score, inference_criterion(results), *TO_TARGET)
+    keys = results.swept
+    judged = (results.score, inference_criterion(results), criterion(results, None))
     own = {
         key: keys[key]
         for key in keys
@@ -52,21 +80,12 @@ def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.
             cells[0] = ", ".join(broken).removeprefix("1/1 ")
         lines.append([f"{row['scheme']} ({variant})" if variant else row["scheme"], *cells])
         points.append(describe(row, shared))
-    labels = ["scheme", *(_TOTALS.get(name, QUANTITIES[name].label) for name in columns)]
-    return pd.DataFrame(lines, pd.Index(points, name="sweep point"), labels)
+    return pd.DataFrame(lines, pd.Index(points, name="sweep point"), _headings(columns))
 
 
 def footnote(results: Traces) -> str:
     """What a reader must know to read the table."""
-    counts = results.runs.groupby([*results.swept, "scheme"], dropna=False).size()
-    seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
-    note = f"Means of {seeds} seeds ± {CONFIDENCE:.0%} t-interval, in points after a percentage."
-    note = note if seeds != "1" else "One seed."
-    target = target_text(results)
-    note = note if target == "the target" else f"Target: {target}. {note}"
-    return " ".join(
-        [note, *caveats.of_tuning(results), *caveats.of_runs(results), *caveats.of_ideals(results)]
-    )
+    return " ".join(notes(results))
 
 
 def csv(results: Traces) -> str:
@@ -112,19 +131,46 @@ def _columns(results: Traces, summary: pd.DataFrame) -> list[str]:
         if gap >= _MATERIAL_GAP:
             scores.append("local_accuracy")
     scores += [results.score] if results.score else []
-    target = ["time_to_target_s"] if results.has_target else []
-    return [*dict.fromkeys(scores), *target, "time_s", "payload_bits", results.leading_energy]
+    costs = ["time_s", "payload_bits", results.leading_energy]
+    if results.has_target:
+        to_target = {cost: name for name, cost in COST_OF.items()}
+        costs = [to_target[cost] for cost in costs]
+    return [*dict.fromkeys(scores), *costs]
 
 
-def _cell(row: Mapping[str, Any], name: str, with_interval: bool) -> str:
-    if name in TO_TARGET and row["reached"] < row["runs"] and row["failed"] < row["runs"]:
-        return f"{row['reached']}/{row['runs']} reached" if row["runs"] > 1 else "not reached"
-    quantity, mean, half = QUANTITIES[name], row.get(name), row.get(f"{name}_ci")
-    text = quantity.text(mean)
-    if mean is None or half is None or pd.isna(half) or not with_interval:
+def _cell(row: Mapping[str, Any], name: str, is_judged: bool) -> str:
+    """The value; where it decides, also its interval, or how many seeds reached the target."""
+    quantity, value = QUANTITIES[name], row.get(name)
+    text = quantity.text(value)
+    if not is_judged or row["failed"] == row["runs"]:
         return text
-    if quantity.unit == "%":
-        return f"{text} ±{100 * half:.1f}"
-    if name in TO_TARGET:
-        return f"{text} ±{quantity.text(float(f'{half:.2g}'))}"
-    return f"{text} ±{half:.2g}"
+    if name in TO_TARGET and row["reached"] < row["runs"]:
+        share = f"{row['reached']}/{row['runs']} reached"
+        if pd.notna(value):
+            return f"{text} ({share})"
+        return share if row["reached"] else "not reached"
+    half = row.get(f"{name}_ci")
+    if half is None or pd.isna(half):
+        return text
+    if name not in BY_DIFFERENCE:
+        return f"{text} ({_span(quantity, row[f'{name}_low'], row[f'{name}_high'])})"
+    half = max(half, row[f"{name}_high"] - value)  # a share's interval is cut at 0 and 1
+    return f"{text} ±{100 * half:.1f}" if quantity.unit == "%" else f"{text} ±{half:.2g}"
+
+
+def _range(values: pd.Series, name: str) -> str:
+    if values.isna().all():
+        return "not reached" if name == "time_to_target_s" else "-"
+    span = _span(QUANTITIES[name], values.min(), values.max())
+    return f"{span}, or never" if name == "time_to_target_s" and values.isna().any() else span
+
+
+def _span(quantity: Quantity, low: float, high: float) -> str:
+    """Such as "1.2-3.4 s", with a unit that both ends share said once."""
+    first, last = quantity.text(low), quantity.text(high)
+    if first == last:
+        return first
+    number, _, unit = first.partition(" ")
+    if unit and last.endswith(f" {unit}"):
+        first = number
+    return f"{first.removesuffix('%')}\N{EN DASH}{last}"

@@ -1,4 +1,4 @@
-"""The comparison that `netsim run` prints."""
+"""The comparison that `netsim run` prints: the verdict, a sweep's map, one table, and its notes."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -11,16 +11,26 @@ from rich.text import Text
 
 from netsim.results.reading.traces import Traces
 from netsim.results.text.answer import overall
-from netsim.results.text.tables import footnote, readable_tables
+from netsim.results.text.notes import notes
+from netsim.results.text.tables import range_tables, readable_tables
+from netsim.results.text.text_map import text_map
 
 _WIDTH, _GAP = 80, "  "
+_MOST_ROWS = 24
 
 
 def comparison(results: Traces) -> RenderableType:
-    """Scores and costs of each scheme at each sweep point, averaged over seeds."""
-    lines = [line for cells in readable_tables(results) for line in _table(cells)]
-    lines += [Text(footnote(results), style="dim"), *map(Text, overall(results))]
-    return Text("\n").join(lines)
+    """A sweep of many points gets a row for each scheme, with its range over them."""
+    tables = readable_tables(results)
+    if len(tables[0]) > _MOST_ROWS and tables[0].index.nunique() > 1:
+        tables = range_tables(results)
+    blocks = [
+        [Text(sentence, style="bold") for sentence in overall(results)],
+        [Text(line) for line in text_map(results, _WIDTH)],
+        *map(_table, tables),
+        [Text(note, style="dim") for note in notes(results)],
+    ]
+    return Text("\n\n").join(Text("\n").join(block) for block in blocks if block)
 
 
 def _table(cells: pd.DataFrame) -> list[Text]:
@@ -34,12 +44,11 @@ def _table(cells: pd.DataFrame) -> list[Text]:
     names = [wrap(name, width)[::-1] for name, width in zip(cells, widths, strict=True)]
     header = [_line(words, widths) for words in zip_longest(*names, fillvalue="")][::-1]
 
-    lines = []
+    lines = [Text(line, style="dim") for line in header]
     for point, rows in cells.groupby(level=0, sort=False):
         if point:
             lines.append(Text(point, style="bold"))
-        lines += [Text(line, style="dim") for line in header]
-        lines += [Text(_line(row, widths)) for row in rows.to_numpy()] + [Text()]
+        lines += [Text(_line(row, widths)) for row in rows.to_numpy()]
     return lines
 
 

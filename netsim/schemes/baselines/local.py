@@ -19,7 +19,7 @@ async def train_alone(
     learner = problem.learner(net, node.name)
     for round in node.rounds():
         batches = shard.batches(round)
-        for share, span in problem.intervals(steps):
+        for share, span in problem.intervals(steps, round):
             node.begin(round, share)
             start, stop = (step * len(batches) // steps for step in (span.start, span.stop))
             await node.train(learner, batches[start:stop])

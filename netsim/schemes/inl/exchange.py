@@ -44,7 +44,7 @@ class Exchange:
         for round in self.node.rounds():
             batches = shard.batches(round)
             learner.optimizer.lr = batches.lr
-            for share, span in problem.intervals(len(batches)):
+            for share, span in problem.intervals(len(batches), round):
                 self.node.begin(round, share)
                 for batch in batches[span]:
                     number += 1

@@ -103,6 +103,10 @@ class InlSettings(Scheme):
     def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
         return per_node_views(data, settings, nodes)
 
+    def holds(self, data: DataSettings) -> str:
+        part = "one view" if data.views or data.layout == "views" else "one part"
+        return f"{part} of every sample{', ignoring the partition' if data.is_skewed else ''}"
+
     def encoders_of(self, data: Data, nodes: Sequence[str]) -> list[tuple[ModelSettings, Shape]]:
         return [
             (self.encoders.get(node, self.model), view.shape[1:])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from netsim.agents import Node
@@ -46,23 +47,28 @@ class DirectHandOff(HandOff):
     def __init__(self, model: SplitModel, codec: Codec) -> None:
         super().__init__(model, codec)
         nodes = self.problem.nodes
-        owners = [name for name in nodes for _ in range(self.problem.shard(name).steps)]
-        self._steps: dict[str, list[tuple[float, bool]]] = {name: [] for name in nodes}
+        self._owners = [name for name in nodes for _ in range(self.problem.shard(name).steps)]
+        # A client that has had its turn waits in the next round while the others finish this one.
+        self._steps_in = lru_cache(maxsize=2)(self._steps_of_round)
+
+    def _steps_of_round(self, round: int) -> dict[str, list[tuple[float, bool]]]:
         """For each step of each client: the share of the round that it counts towards, and
         whether a scoring inside the round follows it."""
-        for share, span in self.problem.intervals(len(owners)):
+        steps: dict[str, list[tuple[float, bool]]] = {name: [] for name in self.problem.nodes}
+        for share, span in self.problem.intervals(len(self._owners), round):
             for step in range(span.start, span.stop):
-                self._steps[owners[step]].append((share, step == span.stop - 1 and share < 1))
+                steps[self._owners[step]].append((share, step == span.stop - 1 and share < 1))
+        return steps
 
     def steps(self, node: Node, client: str, state: Callable[[], SplitState]) -> Iterator[int]:
-        for step, (share, scored) in enumerate(self._steps[client]):
+        for step, (share, scored) in enumerate(self._steps_in(node.round)[client]):
             node.begin(node.round, share)
             yield step
             if scored:
                 node.checkpoint(state())
 
-    def _first_share(self, client: str) -> float:
-        return self._steps[client][0][0]
+    def _first_share(self, client: str, round: int) -> float:
+        return self._steps_in(round)[client][0][0]
 
     async def take_turns(
         self, node: Node, client: Client, turn: Callable[[], Awaitable[None]]
@@ -77,11 +83,11 @@ class DirectHandOff(HandOff):
 
         for round in node.rounds():
             if not is_first:
-                node.begin(round, self._first_share(node.name))
+                node.begin(round, self._first_share(node.name, round))
                 await take_over()
             await turn()
             if not is_alone:
-                node.begin(round, 1.0 if is_last else self._first_share(following))
+                node.begin(round, 1.0 if is_last else self._first_share(following, round))
                 # The next client's copy is a round old, so there is no difference to code.
                 node.send(following, code_weights(None), "handoff")
             if is_first:

@@ -98,9 +98,9 @@ def _gather(
 
 
 def _is_coarse(run: Run) -> bool:
-    """Whether other `scoring` settings would have scored it more often."""
+    """Whether `scoring` leaves out scorings that netsim would make for a target."""
     scoring, inside = run.trial.scenario.scoring, run.trial.scheme.scores_inside_rounds
-    return scoring.every_rounds > 1 or (inside and scoring.every_steps != 1)
+    return scoring.every_rounds > 1 or (inside and scoring.every_steps not in (1, "auto"))
 
 
 def _copy_run(run: Run, name: str, cache: Cache) -> None:

@@ -23,7 +23,22 @@ _RESERVED = {
     *("verdict", "winner", "best", "value", "runner_up", "margin", "margin_low", "margin_high"),
     *("tied", "missed", "stopped", "before", "after", "low", "high", "at", "progress"),
     *("point", "least", "too_little", "met", "placements", "coverage", "shares", "earliest"),
-    *("ci", "column", "gap", "half", "have", "index", "line", "rank", "row", "whole", "x", "y"),
+    *(
+        "ci",
+        "column",
+        "gap",
+        "half",
+        "have",
+        "index",
+        "line",
+        "rank",
+        "spent",
+        "tentative",
+        "row",
+        "whole",
+        "x",
+        "y",
+    ),
 } - {"seed"}
 
 

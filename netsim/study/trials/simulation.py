@@ -133,7 +133,7 @@ class Simulation:
         elif rows[-1].get("missed_updates"):
             self.remarks.append("it went on without some updates")
         self.remarks.extend(remarks)
-        return rows, {"diverged": observer.diverged}
+        return rows, {"diverged": observer.diverged, "guess": observer.guess}
 
     def _play(
         self,
@@ -183,6 +183,7 @@ class Simulation:
         # Only a run that plays all of the shared recording ends with its weights.
         return rows, {
             "diverged": recording.diverged and final == last,
+            "guess": recording.guess,
             "cut_short": final < last or is_own,
         }
 
@@ -211,10 +212,14 @@ class Simulation:
 
 
 def _row_of_runs(
-    run: str, trial: Trial, rows: list[dict[str, Any]], diverged: bool, **more: Any
+    run: str,
+    trial: Trial,
+    rows: list[dict[str, Any]],
+    diverged: bool,
+    guess: dict[str, float],
+    **more: Any,
 ) -> dict[str, Any]:
-    last, target = rows[-1], trial.scenario.target
-    reached = next((row for row in rows if target and target.is_met(row)), {})
+    last, target, data = rows[-1], trial.scenario.target, trial.scenario.data
     return {
         "run": run,
         "scheme": trial.scheme.name,
@@ -226,12 +231,11 @@ def _row_of_runs(
         **{name: last[name] for name in COSTS},
         **{name: last[name] for name in SCORES if not math.isnan(last.get(name, math.nan))},
         "missed_updates": last.get("missed_updates"),
-        "target_metric": target.metric if target else None,
+        "target_metric": trial.scenario.judged_by,
         "target_value": target.value if target else None,
-        "time_to_target_s": reached.get("time_s"),
-        "bits_to_target": reached.get("payload_bits"),
-        "energy_to_target_j": reached.get("energy_j"),
-        "device_energy_to_target_j": reached.get("device_energy_j"),
+        **(target.crossing().costs(rows) if target else {}),
+        **{f"guess_{name}": score for name, score in guess.items() if math.isfinite(score)},
+        "holds": trial.scheme.holds(data) if data and trial.scheme.learns else None,
         "ideals": ", ".join(trial.topology.ideals) or None,
         **trial.scheme.facts(trial.topology),
         **more,

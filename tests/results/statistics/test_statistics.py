@@ -7,7 +7,8 @@ from scipy import stats
 
 from netsim.errors import InputError
 from netsim.results.statistics.intervals import mean_interval
-from tests.results.traces import MISS, crossing_study, learning, seeded, write
+from netsim.results.text.notes import notes
+from tests.results.traces import CAPACITY, MISS, crossing_study, learning, seeded, write
 
 
 def verdict(folder, **schemes):
@@ -39,21 +40,34 @@ def test_crossed_seeds_still_cover_the_true_mean():
     assert 0.94 < coverage(["a", "b"]) < 0.98
 
 
-def test_a_run_that_misses_the_target_is_not_dropped_from_the_mean(tmp_path):
-    runs = seeded("fl", [1, None, 1, None, 1]) + seeded("inl", [1, 2, 3, 4, 5])
-    summary = write(tmp_path, runs, {"seed": None}).summary().set_index("scheme")
-    assert summary.loc["fl", ["reached", "runs"]].tolist() == [3, 5]
-    assert summary.loc["fl", ["time_to_target_s", "time_to_target_s_ci"]].isna().all()
-    assert summary.loc["inl", "time_to_target_s"] == 3
-    assert summary.loc["inl", "time_to_target_s_ci"] == pytest.approx(2.7764 * 0.5**0.5, rel=1e-4)
+def summary_of(folder, **schemes):
+    runs = [run for name, seconds in schemes.items() for run in seeded(name, seconds)]
+    summary = write(folder, runs, {"seed": None}).summary().set_index("scheme")
+    return summary[["reached", *(f"time_to_target_s{end}" for end in ("", "_low", "_high"))]]
+
+
+def test_a_miss_is_an_infinite_cost(tmp_path):
+    summary = summary_of(tmp_path, some=[1, None, 2, None, 3, 4, 5, 6, 7], half=[1, None] * 4)
+    # Of nine values, the second and the eighth hold the median with a chance of 96%.
+    assert summary.loc["some"].tolist() == [7, 5, 2, np.inf]
+    assert summary.loc["half", "reached"] == 4
+    assert summary.loc["half"].iloc[1:].isna().all()
+
+
+def test_the_interval_of_a_time_is_that_of_its_logarithm(tmp_path):
+    seconds = [2.1, 5.9, 12.8]  # 6.9 s ± 13 s, were they taken as normal
+    expected = np.exp(stats.ttest_1samp(np.log(seconds), 0).confidence_interval(0.95))
+    row = summary_of(tmp_path, a=seconds).loc["a"]
+    assert row.tolist() == pytest.approx([3, 5.9, *expected])
 
 
 def test_time_to_another_target(tmp_path):
-    results = write(tmp_path, [learning("a", 3), learning("b", 5, scores=(0.1, 0.2, 0.55))])
+    results = write(tmp_path, [learning("a", 3), learning("b", 5, scores=(0.1, 0.35, 0.6))])
     assert results.time_to()["reached"].tolist() == [True, False]
-    assert results.time_to(0.5)["time_to_target_s"].tolist() == [3, 10]
-    assert results.time_to(0.6)["reached"].tolist() == [True, False]
-    assert results.time_to(0.5)["bits_to_target"].tolist() == [1e6, 2e6]
+    assert results.time_to(0.55)["time_to_target_s"].tolist() == pytest.approx([3, 9])
+    assert results.time_to(0.55)["first_on_target_s"].tolist() == [3, 10]
+    assert results.time_to(0.55)["bits_to_target"].tolist() == [1e6, 1.8e6]
+    assert results.time_to(0.61)["reached"].tolist() == [True, False]
     with pytest.raises(InputError, match="expected a share"):
         results.time_to(85)
 
@@ -74,7 +88,10 @@ def test_pairing_finds_a_steady_lead_that_the_seeds_spread_would_hide(tmp_path):
 @pytest.mark.parametrize(
     ("schemes", "expected", "winner"),
     [
-        ({"a": [1, 2, 3], "b": [1, 2, 3]}, "tie", None),
+        ({"a": [1, 2, 3], "b": [1, 2, 3]}, "level", None),
+        # A steady lead of 3% is no win, and a third that may be far better forbids `level`.
+        ({"a": [1, 2, 3], "b": [1.03, 2.06, 3.1]}, "level", None),
+        ({"a": [1, 1, 1], "b": [1, 1, 1], "c": [0.5, 2, 3]}, "tie", None),
         ({"a": [1], "b": [1]}, "tie", None),
         ({"a": [1], "b": [2]}, "lead", "a"),
         ({"a": [1, 2, 3], "b": [3, 1.5, 4]}, "tie", None),
@@ -84,7 +101,12 @@ def test_pairing_finds_a_steady_lead_that_the_seeds_spread_would_hide(tmp_path):
         # b is far quicker whenever it gets there, and was stopped long before a finished.
         ({"a": [100, 100, 100], "b": [1, 1, None]}, "tie", None),
         ({"a": [0.1, 0.1, 0.1], "b": [1.8, 1.9, None]}, "win", "a"),
-        ({"a": [1, 1, None], "b": [None, 1, 1]}, "none", None),
+        ({"a": [1, 1, None], "b": [None, 1, 1]}, "tie", None),
+        ({"a": [1, None, None], "b": [None, None, 1]}, "none", None),
+        # One lucky seed of ten cancels no win, and one unlucky one neither.
+        ({"a": [100] * 10, "b": [0.1] + [None] * 9}, "win", "a"),
+        ({"a": [1] * 9 + [None], "b": [2] * 10}, "win", "a"),
+        ({"a": [1] * 8 + [None] * 2, "b": [2] * 10}, "tie", None),
     ],
 )
 def test_verdicts(tmp_path, schemes, expected, winner):
@@ -114,8 +136,8 @@ def test_without_a_target_the_highest_score_wins(tmp_path):
 def test_crossovers_lie_where_the_costs_are_equal(tmp_path):
     found = crossing_study(tmp_path).crossovers()
     assert found.drop(columns="at").to_numpy().tolist() == [
-        ["star", "thinker", "talker", 1e5, 1e6],
-        ["ring", "thinker", "talker", 1e5, 1e6],
+        ["star", "thinker", "talker", 1e5, 1e6, False],
+        ["ring", "thinker", "talker", 1e5, 1e6, False],
     ]
     assert found["at"].tolist() == pytest.approx([3e5, 6e5])
 
@@ -123,7 +145,8 @@ def test_crossovers_lie_where_the_costs_are_equal(tmp_path):
 def test_the_answer_says_who_wins_where_and_by_how_much(tmp_path):
     assert crossing_study(tmp_path).answer()[0].replace("\N{MULTIPLICATION SIGN}", "x") == (
         "thinker reaches 80% accuracy soonest at 4 of 8 sweep points "
-        "(capacity 10 kbit/s to 100 kbit/s), ahead of the runner-up by 3.0x to 60x."
+        "(capacity 10 kbit/s to 100 kbit/s, by 3.0x to 60x) "
+        "and talker at 4 (capacity 1 Mbit/s to 10 Mbit/s, by 1.7x to 33x)."
     )
 
 
@@ -142,16 +165,13 @@ def test_a_scheme_that_a_key_is_not_swept_for_meets_every_value_of_it(tmp_path):
 
 def test_a_scheme_that_ran_out_of_rounds_early_has_not_been_shown_to_lose(tmp_path):
     def short(scheme, round_s, **more):
-        return learning(scheme, round_s, scores=MISS, **more)
+        return learning(scheme, round_s, scores=MISS if scheme == "flat" else (0, 0.5, 0.7), **more)
 
-    runs = [learning("slow", 5), short("quick", 1), short("slower", 6)]
+    runs = [learning("slow", 5), short("quick", 1), short("slower", 6), short("flat", 1)]
     results = write(tmp_path, [*runs, short("broken", 1, status="diverged")])
-    assert results.winners()["stopped"].tolist() == [("quick",)]
-    assert results.answer() == [
-        "Only slow reaches 80% accuracy (10 s).",
-        "quick ended short of 80% accuracy sooner than the best reached it; more rounds could "
-        "change the answer.",
-    ]
+    assert results.winners()["stopped"].tolist() == [("quick", "flat")]
+    assert results.answer() == ["Only slow reaches 80% accuracy (10 s)."]
+    assert notes(results)[1].startswith("quick ran out of rounds while nearing the target")
 
 
 @pytest.mark.parametrize(
@@ -171,11 +191,11 @@ def test_no_winner_is_named_that_finer_scorings_could_overturn(
     row = results.winners().iloc[0]
     assert (row["verdict"], row["best"], row["value"]) == (verdict, "fl", 4)
     assert pd.isna(row["winner"]) == pd.isna(row["margin"]) == (verdict == "coarse")
-    assert ("Set scoring.every_steps" in results.answer()[0]) == (verdict == "coarse")
+    assert ("too far apart" in results.answer()[0]) == (verdict == "coarse")
     assert results.winners("time_s")["verdict"].item() == "lead"
 
 
-def test_scorings_are_too_far_apart_only_if_the_mean_over_seeds_leaves_room(tmp_path):
+def test_scorings_are_too_far_apart_only_if_the_median_over_seeds_leaves_room(tmp_path):
     def against(inl_s):
         runs = seeded("fl", [4, 4, 4]) + seeded("inl", inl_s, coarse=True)
         return write(tmp_path / str(inl_s), runs, {"seed": None}).winners()["verdict"].item()
@@ -185,18 +205,15 @@ def test_scorings_are_too_far_apart_only_if_the_mean_over_seeds_leaves_room(tmp_
     assert against([7, 7, 9]) == "coarse"
 
 
-def test_an_undecided_answer_says_who_leads_where_and_asks_for_seeds(tmp_path):
+def test_a_change_of_the_best_that_is_undecided_is_a_tentative_crossover(tmp_path):
     runs = []
-    for topology, ahead, behind in (("star", "a", "b"), ("ring", "b", "a")):
-        runs += seeded(ahead, [1, 1], topology=topology)
-        runs += seeded(behind, [2, 9], topology=topology)
-    results = write(tmp_path, runs, {"topology": None, "seed": None})
-    assert results.answer() == [
-        "It is undecided with these seeds at all 2 sweep points. On average a reaches 80% accuracy "
-        "soonest at 1 of 2 sweep points (topology star) and b at 1 of 2 sweep points (topology "
-        "ring). More seeds may settle it."
-    ]
-    assert results.where(topology="ring").answer()[0].startswith("Undecided with these seeds: b")
+    for capacity, ahead, behind in ((1, "a", "b"), (3, "b", "a")):
+        runs += seeded(ahead, [1, 1], **{CAPACITY: capacity})
+        runs += seeded(behind, [2, 9], **{CAPACITY: capacity})
+    results = write(tmp_path, runs, {CAPACITY: "bit/s", "seed": None})
+    assert results.answer() == ["By time to 80% accuracy, it is undecided at all 2 sweep points."]
+    assert results.where(capacity=3).answer()[0].startswith("Undecided: b")
+    assert results.crossovers().to_numpy().tolist() == [["a", "b", 1, 3, 2, True]]
 
 
 @pytest.mark.parametrize(
@@ -204,12 +221,12 @@ def test_an_undecided_answer_says_who_leads_where_and_asks_for_seeds(tmp_path):
     [
         ([None], [None], ""),
         ([None] * 2, [None] * 2, ""),
-        ([1, None], [None, 1], " in at least one seed"),
+        ([1, None], [None, 1], " in most seeds"),
     ],
 )
 def test_seeds_are_named_in_a_miss_only_if_they_differ(tmp_path, a, b, seeds):
     results = write(tmp_path, seeded("a", a) + seeded("b", b), {"seed": None})
-    assert results.answer() == [f"Every scheme misses 80% accuracy{seeds}."]
+    assert results.answer() == [f"No scheme reaches 80% accuracy{seeds}."]
 
 
 def test_a_target_reached_over_the_hubs_free_link_is_pointed_out(tmp_path):
@@ -217,5 +234,5 @@ def test_a_target_reached_over_the_hubs_free_link_is_pointed_out(tmp_path):
     runs[0]["metrics"][1]["wire_bits"] = 0
     runs[2]["metrics"][1] |= {"wire_bits": 0, "payload_bits": 0}
     results = write(tmp_path, runs)
-    assert results.answer()[-1].startswith("sl reached 80% accuracy with no bit on any wire")
-    assert "wire" not in " ".join(results.with_target(0.9).answer())
+    assert notes(results)[1].startswith("sl reached 80% accuracy with no bit on any wire")
+    assert "wire" not in " ".join(notes(results.with_target(0.9)))

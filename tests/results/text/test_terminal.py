@@ -1,14 +1,15 @@
 from netsim.results import comparison
-from tests.results.traces import CAPACITY, learning, printed, seeded, write
+from tests.results.traces import CAPACITY, crossing_study, learning, printed, seeded, write
 
 
 def line_of(text, scheme):
-    return " ".join(next(line for line in text.splitlines() if line.startswith(scheme)).split())
+    rows = (line for line in text.splitlines() if line.startswith(f"{scheme}  "))
+    return " ".join(next(rows).split())
 
 
 def test_one_run_reads_in_plain_units(tmp_path):
     text = printed(comparison(write(tmp_path, [learning("inl", 0.25)])))
-    assert line_of(text, "inl") == "inl 90.0% 500 ms 500 ms 2 Mbit 4 J"
+    assert line_of(text, "inl") == "inl 90.0% 500 ms 2 Mbit 4 J"
     assert "Target: 80% accuracy. One seed." in text
 
 
@@ -17,9 +18,9 @@ def test_missed_targets_and_broken_runs_are_shown_as_such(tmp_path):
     runs += [learning("sl", 1, s, status="ok" if s else "diverged") for s in range(5)]
     runs += [{"scheme": "raw", "seed": s, "status": "failed", "error": "boom"} for s in range(5)]
     text = printed(comparison(write(tmp_path, runs, {"seed": None})))
-    assert "74.0% ±27.2 3/5 reached 1 s" in line_of(text, "fl")
-    assert line_of(text, "sl").startswith("sl 1/5 diverged 2 s ±0 s -")
-    assert line_of(text, "raw") == "raw 5/5 failed - - - -"
+    assert "74.0% ±27.2 1 s (3/5 reached)" in line_of(text, "fl")
+    assert line_of(text, "sl").startswith("sl 1/5 diverged 2 s (2 s)")
+    assert line_of(text, "raw") == "raw 5/5 failed - - -"
 
 
 def test_regression_shows_rmse(tmp_path):
@@ -27,7 +28,7 @@ def test_regression_shows_rmse(tmp_path):
     text = printed(comparison(write(tmp_path, [run])))
     assert "RMSE" in text
     assert "accuracy" not in text
-    assert line_of(text, "fl").startswith("fl 2.5 1 s 2 s")
+    assert line_of(text, "fl").startswith("fl 2.5 1 s 1 Mbit")
 
 
 def test_local_accuracy_is_shown_only_where_it_says_something(tmp_path):
@@ -62,9 +63,9 @@ def test_a_per_scheme_key_stands_beside_the_name_and_null_is_a_value(tmp_path):
     ]
     results = write(tmp_path, runs, {"tau": None, "queue": None})
     lines = printed(comparison(results)).splitlines()
-    starts = [line.split("  ")[0] for line in lines if not line.startswith(" ")]
-    block = ["scheme", "fl", "gatta (tau 0.1)", "gatta (tau 0.5)", ""]
-    assert starts[:12] == ["queue 10", *block, "queue none", *block]
+    starts = [line.split("  ")[0] for line in lines[lines.index("queue 10") :]]
+    block = ["fl", "gatta (tau 0.1)", "gatta (tau 0.5)"]
+    assert starts[:8] == ["queue 10", *block, "queue none", *block]
     assert results.where(queue=None).runs["queue"].isna().tolist() == [True] * 3
 
 
@@ -76,8 +77,8 @@ def test_an_inference_phase_gets_a_table_in_which_lost_queries_are_infinitely_la
             scheme, 1, seed, on_time=share, correct_on_time=0.9 * share, **latencies, **costs
         )
 
-    runs = [serving("inl", seed, 1.0, 0.005) for seed in range(2)]
-    runs += [serving("raw", seed, 0.5, float("inf")) for seed in range(2)]
+    runs = [serving("inl", seed, 1.0, 0.005) for seed in range(3)]
+    runs += [serving("raw", seed, 0.5, float("inf")) for seed in range(3)]
     results = write(tmp_path, runs, {"seed": None})
     text = printed(comparison(results), width=200)
     inference = text[text.index("latency") :]
@@ -94,7 +95,41 @@ def test_a_target_that_needs_no_training_is_pointed_out(tmp_path):
     assert "lucky (1 of 2 runs): the untrained model already meets the target." in text
 
 
-def test_totals_are_named_so_and_intervals_are_in_the_values_unit(tmp_path):
-    text = printed(comparison(write(tmp_path, seeded("fl", [1, 2, 3]), {"seed": None})))
-    assert line_of(text, "scheme").endswith("time to target total time total payload total energy")
-    assert "2 s ±2.5 s" in line_of(text, "fl")  # 4.303 / sqrt(3)
+def test_costs_are_to_the_target_and_without_one_are_named_totals(tmp_path):
+    text = printed(comparison(write(tmp_path / "a", seeded("fl", [1, 2, 4]), {"seed": None})))
+    assert line_of(text, "scheme").endswith("time to target bits to target energy to target")
+    assert "2 s (357 ms\N{EN DASH}11.2 s)" in line_of(text, "fl")  # 2 ** (4.303 / sqrt(3))
+    text = printed(comparison(write(tmp_path / "b", [learning("fl", 1, target=None)])))
+    assert line_of(text, "scheme").endswith("total time total payload total energy")
+
+
+def test_a_sweep_prints_the_verdict_then_a_map_then_one_table(tmp_path):
+    verdict, drawn, table, _ = printed(comparison(crossing_study(tmp_path)), 200).split("\n\n")
+    assert verdict.startswith("thinker reaches 80% accuracy soonest at 4 of 8")
+    assert drawn.splitlines() == [
+        "capacity \\ topology      star     ring",
+        "10 kbit/s to 100 kbit/s  thinker  thinker",
+        "1 Mbit/s to 10 Mbit/s    talker   talker",
+    ]
+    assert table.count("scheme") == 1
+
+
+def test_a_long_sweep_has_a_row_for_each_scheme(tmp_path):
+    runs = [
+        run
+        for n in range(1, 31)
+        for name, seconds in (("a", n), ("b", 15.5 if n < 30 else None))
+        for run in seeded(name, [seconds] * 3, n=n)
+    ]
+    text = printed(comparison(write(tmp_path, runs, {"n": None, "seed": None})))
+    assert len(text.splitlines()) < 20
+    assert "1\N{EN DASH}30 s" in line_of(text, "a")
+    assert "15.5 s, or never" in line_of(text, "b")
+    assert line_of(text, "16 to 17") == "16 to 17 b=a"
+
+
+def test_what_the_nodes_hold_is_said_where_it_differs(tmp_path):
+    runs = [learning(name, 1, holds=held) for name, held in zip("abc", "xyy", strict=True)]
+    results = write(tmp_path, runs)
+    assert "A node holds: in a, x; in b and c, y." in printed(comparison(results))
+    assert "holds" not in printed(comparison(results.where(scheme=["b", "c"])))

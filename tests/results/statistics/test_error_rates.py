@@ -1,0 +1,66 @@
+"""Many simulated studies, each a sweep point of one set of results."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from netsim.results.statistics.looks import looks
+from tests.results.traces import learning, write
+
+STUDIES = 2000
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    runs = [learning(name, 1, study=0) for name in "ab"]
+    return write(tmp_path_factory.mktemp("template"), runs, {"study": None, "seed": None})
+
+
+def times(seeds, noise, ratio=1.0, misses=0.0):
+    """By study, scheme and seed. A seed's data make it hard or easy for both schemes."""
+    rng, shape = np.random.default_rng(seeds), (STUDIES, 2, seeds)
+    own = getattr(rng, noise)(size=shape)
+    seconds = np.exp(rng.normal(size=(STUDIES, 1, seeds)) + 0.2 * own) * [[1], [ratio]]
+    return np.where(rng.random(shape) < misses, np.nan, seconds)
+
+
+def verdicts(template, seconds, repeat=None):
+    cells = [range(len(seconds)), ["a", "b"], range(seconds.shape[2])]
+    runs = pd.MultiIndex.from_product(cells, names=["study", "scheme", "seed"]).to_frame(
+        index=False
+    )
+    runs = runs.assign(run=runs.index.astype(str), time_to_target_s=seconds.ravel())
+    runs = runs.merge(template.runs.drop(columns=list(runs)).head(1), how="cross")
+    results = replace(template, runs=runs, about=template.about | {"repeat": repeat})
+    return results.winners()["verdict"].to_numpy()
+
+
+def until_decided(template, seconds):
+    found, most = np.full(len(seconds), "tie", object), seconds.shape[2]
+    for seeds in looks(most):
+        if (open := found == "tie").any():
+            found[open] = verdicts(template, seconds[open, :, :seeds], {"max_seeds": most})
+    return found
+
+
+@pytest.mark.parametrize(
+    ("seeds", "noise", "misses"),
+    [(3, "normal", 0), (10, "exponential", 0), (3, "normal", 0.5), (5, "normal", 0.2)],
+)
+def test_equal_schemes_seldom_get_a_winner(template, seeds, noise, misses):
+    assert 0 < (verdicts(template, times(seeds, noise, misses=misses)) == "win").mean() <= 0.05
+
+
+@pytest.mark.parametrize("misses", [0, pytest.param(0.2, marks=pytest.mark.slow)])
+def test_nor_if_seeds_are_added_until_there_is_one(template, misses):
+    assert 0 < (until_decided(template, times(30, "normal", misses=misses)) == "win").mean() <= 0.05
+
+
+def test_schemes_just_over_a_tenth_apart_are_seldom_called_level(template):
+    assert (until_decided(template, times(80, "random", 1.101)[:1000]) == "level").mean() <= 0.05
+
+
+def test_a_real_lead_is_found(template):
+    assert (until_decided(template, times(30, "normal", 1.3)[:300]) == "win").mean() > 0.95
