@@ -28,6 +28,8 @@ class Message(NamedTuple):
     """If not, `value` has NaN for the numbers that lost packets carried."""
     decoding: float = 0.0
     """The receiver's work, in units of its `codec_time`."""
+    lasting: float = 0.0
+    """The part of that work which later messages of its kind build on."""
     empty: bool = False
     """Whether every packet was lost."""
 
@@ -37,7 +39,9 @@ class Message(NamedTuple):
     ) -> "Message":
         """The message that carries `payload`."""
         decoding = sum(coding.decoding for coding in payload.codings)
-        return cls(src, kind, payload.value, payload.bits, progress, step, tag, decoding=decoding)
+        lasting = sum(coding.decoding for coding in payload.codings if coding.lasting)
+        header = src, kind, payload.value, payload.bits, progress, step, tag
+        return cls(*header, decoding=decoding, lasting=lasting)
 
     @property
     def round(self) -> int:
@@ -54,6 +58,8 @@ class Mailbox:
     def __init__(self) -> None:
         self._all: OrderedDict[int, Message] = OrderedDict()
         self._from: defaultdict[str, deque[int]] = defaultdict(deque)
+        self._undecoded: dict[tuple[str, str], float] = {}
+        """By sender and kind, the work of decoding the differences that were passed over."""
         self.arrivals = 0
         """How many messages have come, which is the number of the latest."""
 
@@ -69,7 +75,7 @@ class Mailbox:
 
     def discard_before(self, step: int) -> None:
         for number in [number for number, message in self._all.items() if message.step < step]:
-            self._remove(number)
+            self._pass_over(self._remove(number))
 
     def find(self, peer: str | None, kind: str | None, step: int) -> int | None:
         """The number of the first message that fits. Those from before `step` are thrown away."""
@@ -82,17 +88,31 @@ class Mailbox:
                 found = number
                 break
         for number in late:
-            self._remove(number)
+            self._pass_over(self._remove(number))
         return found
 
     def take(self, peer: str | None, kind: str | None, step: int, newest: bool) -> Message | None:
         """Remove the first message that fits; or all that do, and give the `newest`."""
         message = None
         while number := self.find(peer, kind, step):
+            if message:
+                self._pass_over(message)
             message = self._remove(number)
             if not newest:
                 break
+        if message and self._undecoded:
+            return message._replace(decoding=message.decoding + self._settle(message))
         return message
+
+    def _pass_over(self, message: Message) -> None:
+        owed = self._settle(message) + message.lasting
+        if owed:
+            self._undecoded[message.src, message.kind] = owed
+
+    def _settle(self, message: Message) -> float:
+        """The decoding that `message` needs of those passed over; none if it stands alone."""
+        owed = self._undecoded.pop((message.src, message.kind), 0.0)
+        return owed if message.lasting else 0.0
 
     def _remove(self, number: int) -> Message:
         message = self._all.pop(number)

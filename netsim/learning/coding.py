@@ -105,7 +105,7 @@ class WeightCoder:
             for piece, target in zip(sent.value, wanted.split(self._sizes), strict=True)
         ]
         bits = sent.bits + VALUE_BITS * len(scaled)
-        codings = Coding.total(sent.codings, checked=True)
+        codings = Coding.total(sent.codings, checked=True, lasting=True)
         return self._apply(Encoded(torch.cat(scaled), bits, codings=codings), weights, estimate)
 
     def _pieces(self, difference: Tensor) -> list[Encoded]:

@@ -18,14 +18,18 @@ class Coding:
     """At each receiver."""
     checking: float = 0.0
     """At a sender that decodes its own message, to learn what that lost."""
+    lasting: bool = False
+    """Whether later messages build on it, so that even a receiver that skips it must decode it."""
     done_at: set[str] = field(default_factory=set)
     """The nodes that have encoded the values, and can send them again for nothing."""
 
     @classmethod
-    def total(cls, parts: Sequence["Coding"], checked: bool = False) -> tuple["Coding", ...]:
+    def total(
+        cls, parts: Sequence["Coding"], checked: bool = False, lasting: bool = False
+    ) -> tuple["Coding", ...]:
         """That of `parts` which are always sent together, unless there are none."""
         encoding, decoding = sum(at.encoding for at in parts), sum(at.decoding for at in parts)
-        return (cls(encoding, decoding, decoding if checked else 0.0),) if parts else ()
+        return (cls(encoding, decoding, decoding if checked else 0.0, lasting),) if parts else ()
 
 
 @dataclass(frozen=True)

@@ -132,3 +132,18 @@ def test_a_job_after_a_wait_pays_for_waking_up(mode, latency, share):
 def test_a_node_that_never_waits_never_wakes_up():
     cold, warm = (run("local", devices={"wake_up": t}).compute for t in ("3 ms", 0))
     pd.testing.assert_series_equal(cold.end_s, warm.end_s, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    [{"kind": "fl", "deadline": "20 ms"}, {"kind": "dsgd", "wait": "20 ms"}],
+    ids=str,
+)
+def test_a_slow_node_decodes_the_differences_that_it_passes_over(scheme):
+    blocks = {"train": {"rounds": 12}, "network": wired(nodes=2, capacity="1 Gbps"), **LINEAR}
+    slow = {"1": {"step_overhead": "15 ms"}}
+    done = run(scheme | {"codec": {"kind": Bytes}}, devices=NS, nodes=slow, **blocks)
+    decoded = done.compute.query("node == '1' and kind == 'decode'")
+    arrived = done.messages.query("dst == '1' and delivered_s <= @decoded.start_s.max()")
+    assert len(arrived) > len(decoded) + 2
+    assert sum(coding_ns(done.compute)["1", "decode"]) == len(arrived) * 3 * (650 + CALL)
