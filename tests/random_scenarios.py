@@ -27,6 +27,8 @@ SCHEMES = [
     {"kind": "gt-dsgd", "wait": "50 ms"},
     {"kind": "local"},
     {"kind": "raw"},
+    {"kind": "scaffold", "deadline": "120 ms"},
+    {"kind": "hierarchical-fl"},
 ]
 
 

@@ -52,6 +52,8 @@ class Node:
         """The rounds that will be done at the scoring which the node now works towards."""
         self.step = 0
         """A counter that the agent may raise. Messages sent at a lower one are too late for it."""
+        self.state: dict[str, Any] = {}
+        """The place for what the agent keeps from one round to the next."""
         self._follows = True
         self._mail = Mailbox()
         self._waiters: list[tuple[str, asyncio.Future[None]]] = []

@@ -13,6 +13,8 @@ from netsim.schemes.baselines.local import Local
 from netsim.schemes.baselines.raw import Raw
 from netsim.schemes.federated.fedavg import FedAvg
 from netsim.schemes.federated.fedbuff import FedBuff
+from netsim.schemes.federated.hierarchical import HierarchicalFl
+from netsim.schemes.federated.scaffold import Scaffold
 from netsim.schemes.gossip.d2 import D2
 from netsim.schemes.gossip.dsgd import BnDsgd, Dsgd, DsgdFt, RepDl
 from netsim.schemes.gossip.gatta import Gatta
@@ -25,7 +27,7 @@ from netsim.schemes.traffic import Traffic
 from netsim.usercode import open_kinds
 
 SCHEMES = (
-    *(Inl, FedAvg, FedBuff, Sl, SplitFed, Gatta, CeGatta, ThinGatta),
+    *(Inl, FedAvg, FedBuff, Scaffold, HierarchicalFl, Sl, SplitFed, Gatta, CeGatta, ThinGatta),
     *(Dsgd, DsgdFt, BnDsgd, RepDl, D2, GtDsgd),
     *(Local, Raw, Traffic),
 )

@@ -112,6 +112,25 @@ def test_an_update_of_three_and_a_half_seconds_beside_one_of_one_has_staleness_t
     assert outcome.updates.weight.tolist() == [1, 1, 1, 0.5]
 
 
+@pytest.mark.parametrize(
+    ("scheme", "missed"),
+    [
+        ({"kind": "fl", "deadline": "1 s"}, 1 / 4),
+        ({"kind": "fl", "deadline": "1 s", "clients_per_round": 3}, 0),
+        ({"kind": "fedbuff"}, 1 / 5),
+        ({"kind": "fedbuff", "concurrency": 3}, 0),
+    ],
+    ids=str,
+)
+def test_a_dead_client_misses_every_round_unless_another_takes_its_place(scheme, missed):
+    outcome = run(scheme, network=wired(nodes=4), events=[event(2, 0)], train={"rounds": 5})
+    later = outcome.updates.query("round > 1")
+    assert (later.status == "missed").mean() == pytest.approx(missed)
+    assert set(later.query("status == 'missed'").node) <= {"2"}
+    if missed:
+        assert outcome.row["missed_updates"] == pytest.approx(missed)
+
+
 def test_fedbuff_with_one_client_is_fedavg():
     blocks = {"network": wired(nodes=1), "train": {"rounds": 3}}
     torch.testing.assert_close(run("fedbuff", **blocks).weights, run("fl", **blocks).weights)
@@ -137,7 +156,7 @@ def test_one_clients_nan_update_marks_the_run_diverged(monkeypatch):
     def poisoned(self, coder, weights, start, calls=iter(range(100))):  # noqa: B008
         return coder.update(weights * (np.nan if next(calls) == 4 else 1), start)
 
-    monkeypatch.setattr("netsim.schemes.federated.clients.Federated.upload", poisoned)
+    monkeypatch.setattr("netsim.schemes.federated.base.Federated.upload", poisoned)
     outcome = run("fl", train={"rounds": 5})
     assert (outcome.row["status"], outcome.row["rounds"]) == ("diverged", 2)
 
@@ -202,7 +221,10 @@ def test_lost_packets_erase_exactly_the_values_that_they_carried():
     assert erased[2] is True and not value[0].isnan().any()
 
 
-@pytest.mark.parametrize("scheme", ["inl", "fl", "sl", "splitfed", "ce-gatta", "raw", "fedbuff"])
+@pytest.mark.parametrize(
+    "scheme",
+    ["inl", "fl", "sl", "splitfed", "ce-gatta", "raw", "fedbuff", "scaffold", "hierarchical-fl"],
+)
 def test_over_datagrams_every_scheme_learns_from_what_arrives(scheme):
     def over(loss):
         network = wired(loss=loss) | {"transport": "datagram", "packet": {"payload": "200 B"}}

@@ -65,6 +65,7 @@ DENSE = {"hidden": [9], "latent": 6, "batch_norm": True, "dropout": 0.2, "activa
 CNN = {"kind": "vgg", "channels": [4], "view_dropout": 0.1}
 CASES = {
     "fl": ({"kind": "fl", "proximal": 0.1, "server": "adam"}, DENSE),
+    "scaffold": ({"kind": "scaffold", "train": {"clip_norm": 1}}, DENSE),
     "fl on a cnn": ("fl", CNN),
     "fl on an lstm": ("fl", {"kind": Recurrent}),
     "ce-gatta": ("ce-gatta", DENSE),

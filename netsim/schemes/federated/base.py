@@ -1,22 +1,21 @@
-"""The clients that all federated schemes share, and the team that they make with a hub."""
+"""What all federated schemes share: their keys, their clients and their team."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
 from netsim import learning
-from netsim.agents import Node, Team
+from netsim.agents import Agent, Node, Team
 from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.payload import Encoded
 from netsim.schemes.base import LocalWork
-from netsim.schemes.federated.proximal import proximal_term
+from netsim.schemes.federated.client import Client
 from netsim.schemes.federated.server import Server, ServerSettings
 from netsim.settings import Number
 
@@ -59,41 +58,29 @@ class Federated(LocalWork):
         """The message of a client that has trained from `start` to `weights`."""
         return coder.update(weights, start)
 
-    def _learner(self, model: FederatedModel, node: Node, weights: Tensor) -> learning.Learner:
-        learner = model.problem.learner(model.net, node.name, node.step)
-        learner.hold(weights)
-        if self.proximal:
-            start = weights[model.net.trained].to(learner.host.device)
-            learner.correct_gradients(proximal_term(self.proximal, start))
-        return learner
+    async def client_round(self, client: Client) -> None:
+        """What a client does each time that it is asked."""
+        received = await client.receive()
+        client.send(await client.update(received["weights"]))
 
-    async def client(self, model: FederatedModel, node: Node) -> None:
-        problem, shard = model.problem, model.problem.shard(node.name)
-        coder = problem.weight_coder(self.codec, model.shared, node.name)
-
-        async def serve(start: Tensor) -> Tensor:
-            learner = self._learner(model, node, model.weights_at(node.name, start))
-            batches = replace(self.batches(shard, node.step), lr=self.train.lr_in(node.round))
-
-            def code() -> Encoded:
-                return self.upload(coder, model.shared_of(learner.release()), start)
-
-            update = await node.train(learner, batches, code)
-            model.keep_local_part(node.name, learner)
-            node.send(problem.hub, update, "update")
-            return start if node.gets_erasures else model.initial
-
-        # What stands in for erased values. Without erasures a client holds nothing between rounds.
-        known, newest = model.initial, self.outlasts_clients
+    async def client(self, model: FederatedModel, server: str, node: Node) -> None:
+        """The agent of a client of the node `server`."""
         while True:
-            known = await serve((await node.next_message(problem.hub, newest=newest)).filled(known))
+            await self.client_round(Client(self, model, node, server))
+
+    def agents(self, model: FederatedModel) -> dict[str, Agent]:
+        """Those of all nodes but the hub."""
+        return dict.fromkeys(model.problem.nodes, partial(self.client, model, model.problem.hub))
+
+    def hub_server(self, model: FederatedModel) -> Server:
+        return Server(model, model.problem.hub, self.down, self.server)
 
     def team(self, problem: learning.Problem) -> Team:
         from netsim.schemes.federated.model import FederatedModel
 
         net = problem.whole_net()
         model = FederatedModel(problem, net, self.exchanged(net.whole))
-        server = Server(problem, model.initial, model.shared, self.down, self.server)
+        server = self.hub_server(model)
         hub = partial(self.hub, problem, server, lambda: model.state(server.weights.clone()))
-        clients = dict.fromkeys(problem.nodes, partial(self.client, model))
-        return Team({**clients, problem.hub: hub}, model, outlasts_peers=self.outlasts_clients)
+        agents: dict[str, Agent] = {**self.agents(model), problem.hub: hub}
+        return Team(agents, model, outlasts_peers=self.outlasts_clients)

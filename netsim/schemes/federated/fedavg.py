@@ -21,10 +21,10 @@ from netsim.errors import InputError
 from netsim.learning.codecs import Float32
 from netsim.learning.data import Data
 from netsim.learning.payload import Encoded
-from netsim.schemes.federated.clients import Federated
+from netsim.schemes.federated.base import Federated
 from netsim.schemes.federated.over_the_air import OverTheAir
-from netsim.schemes.federated.selection import Selection, choose
-from netsim.schemes.federated.server import Server
+from netsim.schemes.federated.selection import Selection, choose, left_out
+from netsim.schemes.federated.server import Server, shares_of
 from netsim.schemes.footprint import Footprint
 from netsim.settings import Count, Number
 
@@ -97,15 +97,10 @@ class FedAvg(Federated):
     async def _mean(
         self, problem: learning.Problem, server: Server, node: Node, shares: dict[str, float]
     ) -> Tensor:
-        """The clients' updates, weighted by their `shares`. Each is let go once it is added."""
-        start = server.published
         if self.over_the_air and shares:
-            ready = {client: await node.recv(client, fill=start) for client in shares}
+            ready = {client: await server.weights_from(client, node) for client in shares}
             return await self.over_the_air.mean(problem, node, ready, shares, server)
-        mean = 0 * start
-        for client, share in shares.items():
-            mean.add_(await node.recv(client, fill=start), alpha=share)
-        return mean
+        return await server.mean(node, shares)
 
     async def hub(
         self, problem: learning.Problem, server: Server, state: Callable[[], Any], node: Node
@@ -122,13 +117,10 @@ class FedAvg(Federated):
             server.send(node, asked)
             if self.outlasts_clients:
                 used = await node.first_to_answer(asked, needed, self.deadline)
-            total = sum(map(problem.samples, used))
-            shares = {client: problem.samples(client) / total for client in used}
+            shares = shares_of({client: problem.samples(client) for client in used})
             mean = await self._mean(problem, server, node, shares)
             if self._watches_network:
-                for client in asked:
+                for client in [*asked, *left_out(problem.nodes, clients, count)]:
                     node.note_update(client, client in shares, weight=shares.get(client, 0.0))
-            await node.compute(2 * len(used) * len(mean), kind="aggregate")
-            if used:
-                server.step_to(mean)
+            await server.step(node, mean, len(used))
             node.checkpoint(state())

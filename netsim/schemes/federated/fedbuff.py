@@ -17,7 +17,8 @@ from pydantic import Field
 
 from netsim import learning
 from netsim.agents import Message, Node
-from netsim.schemes.federated.clients import Federated
+from netsim.schemes.federated.base import Federated
+from netsim.schemes.federated.selection import left_out
 from netsim.schemes.federated.server import Server
 from netsim.settings import Count, Number
 from netsim.streams import generator
@@ -49,6 +50,8 @@ class _Dispatcher:
         self._rng = generator(problem.seed, "clients")
         self._working: dict[str, _Assignment] = {}
         self._idle: list[str] = []
+        self._reached = list(problem.nodes)
+        self._written_off: set[str] = set()  # in this round
         self._changes_seen = -1
 
     def _write_off_unreachable(self) -> None:
@@ -56,7 +59,9 @@ class _Dispatcher:
         reached = dict.fromkeys(at for at in self._clients if hub.live.reaches(hub.name, at))
         for client in [client for client in self._working if client not in reached]:
             del self._working[client]
+            self._written_off.add(client)
             hub.note_update(client, used=False)
+        self._reached = list(reached)
         self._idle = [client for client in reached if client not in self._working]
 
     def _fill_free_places(self, version: int) -> None:
@@ -70,6 +75,13 @@ class _Dispatcher:
             self._server.send(hub, [client])
             self._working[client] = _Assignment(hub.step, version, self._server.published)
             hub.step = 0
+
+    def end_round(self) -> None:
+        """A client that was out of reach, with nobody to take its place, has missed the round."""
+        for client in left_out(self._clients, self._reached, self._concurrency):
+            if client not in self._written_off:
+                self._hub.note_update(client, used=False)
+        self._written_off.clear()
 
     async def next_update(self, version: int, what: str) -> tuple[Message, _Assignment]:
         """The next update from a client that has not been written off, and what it began with."""
@@ -134,8 +146,8 @@ class FedBuff(Federated):
                 mean = server.published.clone()
                 for _ in range(size):
                     mean += await next_difference()
-                await node.compute(2 * size * len(mean), kind="aggregate")
-                server.step_to(mean)
+                await server.step(node, mean, size)
                 server.publish()
                 version += 1
+            dispatcher.end_round()
             node.checkpoint(state())

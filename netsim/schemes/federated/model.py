@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from torch import Tensor, nn
 
@@ -29,6 +30,16 @@ class FederatedModel(Judge):
         self._local: dict[str, Tensor] = {}
         """The weights that each client last trained. The hub's agent never reads them."""
         self.holders, self.start = 1, {problem.hub: self.state(self.initial)}
+
+    @cached_property
+    def trained(self) -> Part:
+        """The tensors that have gradients."""
+        return self.net.part(lambda entry: entry.trained)
+
+    @cached_property
+    def zero_gradient(self) -> Tensor:
+        """One for all nodes, so nobody may change it."""
+        return self.initial.new_zeros(self.trained.size)
 
     def shared_of(self, weights: Tensor) -> Tensor:
         return weights if self._is_whole else self.shared.take(weights)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -36,6 +36,12 @@ class Candidate:
     """Of the slowest link on its way to the hub, right now."""
     speed: float
     """In FLOP/s."""
+
+
+def left_out(clients: Sequence[str], reachable: Collection[str], places: int) -> list[str]:
+    """One unreachable client for each of the `places` that the `reachable` ones cannot fill."""
+    found = set(reachable)
+    return [name for name in clients if name not in found][: max(places - len(found), 0)]
 
 
 def choose(

@@ -1,4 +1,4 @@
-"""The hub's model in federated learning, and what its clients know of it.
+"""A server's model in federated learning: how it is sent, and moved by the clients' updates.
 
 With a server optimizer this is FedOpt: Reddi et al., "Adaptive Federated Optimization" (2021).
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from pydantic import model_validator
@@ -15,11 +14,13 @@ from pydantic import model_validator
 from netsim import learning
 from netsim.agents import Node
 from netsim.learning.codecs import Codec
-from netsim.learning.payload import VALUE_BITS, Coding, Encoded
 from netsim.learning.settings import OptimizerSettings
+from netsim.schemes.federated.downlink import Downlink
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from netsim.schemes.federated.model import FederatedModel
 
 
 class ServerSettings(OptimizerSettings):
@@ -39,54 +40,68 @@ class ServerSettings(OptimizerSettings):
         return {"lr": 0.01, "smoothing": 0.99, "epsilon": 1e-3, **block}
 
 
+def shares_of(samples: Mapping[str, int]) -> dict[str, float]:
+    """Each one's weight in a mean by `samples`."""
+    total = sum(samples.values())
+    return {name: count / total for name, count in samples.items()}
+
+
 class Server:
-    """Its vectors hold the `shared` part of the model: what the clients send and receive."""
+    """That of the node `name`. Its vectors hold the shared part of the model."""
 
     def __init__(
-        self,
-        problem: learning.Problem,
-        initial: Tensor,
-        shared: learning.Part,
-        codec: Codec,
-        rule: ServerSettings | None,
+        self, model: FederatedModel, name: str, codec: Codec, rule: ServerSettings | None = None
     ) -> None:
-        self.weights, self.trained = initial.clone(), slice(0, sum(shared.trained_sizes))
+        problem = model.problem
+        self.weights, self.trained = model.initial.clone(), model.net.trained
         self._optimizer = learning.Optimizer(rule) if rule else None
-        self._coder = problem.weight_coder(codec, shared, problem.hub)
-        self.published = initial
+        # Any other server is a client too, whose own name is taken by what it sends up.
+        stream = (name,) if name == problem.hub else (name, "downlink")
+        coder = problem.weight_coder(codec, model.shared, *stream)
+        self.downlinks = {"weights": Downlink(coder, model.initial)}
+        """What a message to a client holds."""
+
+    @property
+    def published(self) -> Tensor:
         """The model as the clients decode it."""
-        self._bits_until = [0]  # what the differences cost, from the start to each version
-        self._codings: list[tuple[Coding, ...]] = []  # of each difference
-        self._version_at = dict.fromkeys(problem.nodes, 0)
+        return self.downlinks["weights"].published
 
     def publish(self) -> None:
         """Make the weights as they are now the version that clients get."""
-        coded = self._coder.track(self.weights.clone(), self.published)
-        self.published = coded.value
-        self._bits_until.append(self._bits_until[-1] + coded.bits)
-        self._codings.append(coded.codings)
+        self.downlinks["weights"].publish(self.weights)
 
     def send(self, node: Node, clients: Sequence[str]) -> None:
-        """Each client gets the differences that it lacks, or the whole model if that is less."""
-        by_version: defaultdict[int | None, list[str]] = defaultdict(list)
-        whole = Encoded(self.published, VALUE_BITS * len(self.weights))
+        """Bring `clients` up to date. Those who lack the same share one message."""
+        groups: defaultdict[tuple[int | None, ...], list[str]] = defaultdict(list)
         for client in clients:
-            version = self._version_at[client]
-            gets_whole = self._coder.lossless or self._bits_since(version) >= whole.bits
-            by_version[None if gets_whole else version].append(client)
-            self._version_at[client] = len(self._bits_until) - 1
-        for since, group in by_version.items():
-            node.send(group, whole if since is None else self._differences(since), "weights")
+            groups[tuple(each.catch_up(client) for each in self.downlinks.values())].append(client)
+        for versions, group in groups.items():
+            parts = zip(self.downlinks.items(), versions, strict=True)
+            node.send(group, {key: each.payload(held) for (key, each), held in parts}, "weights")
 
-    def _bits_since(self, version: int) -> int:
-        return self._bits_until[-1] - self._bits_until[version]
+    async def weights_from(self, client: str, node: Node) -> Tensor:
+        """What `client` has made of the published model."""
+        weights: Tensor = await node.recv(client, fill=self.published)
+        return weights
 
-    def _differences(self, version: int) -> Encoded:
-        codings = tuple(chain.from_iterable(self._codings[version:]))
-        return Encoded(self.published, self._bits_since(version), codings=codings)
+    def as_update(self, weights: Tensor) -> Tensor:
+        """The same, for `weights` that were trained here, from the server's own."""
+        return weights + (self.published - self.weights)
 
-    def step_to(self, mean: Tensor) -> None:
-        """Move by what the clients, whose mean is `mean`, made of the published model."""
+    async def mean(self, node: Node, shares: Mapping[str, float]) -> Tensor:
+        """The clients' updates, weighted by their `shares`. Each is let go once it is added."""
+        mean = 0 * self.published
+        for client, share in shares.items():
+            mean.add_(await self.weights_from(client, node), alpha=share)
+        return mean
+
+    async def step(self, node: Node, mean: Tensor, updates: int) -> None:
+        """Pay for adding up so many `updates`, and move by what their `mean` made of the published
+        model."""
+        values = sum(len(each.published) for each in self.downlinks.values())
+        await node.compute(2 * updates * values, kind="aggregate")
+        if not updates:
+            return
         target = mean + (self.weights - self.published)
         if self._optimizer:
             self._optimizer.step(self.weights[self.trained], (self.weights - target)[self.trained])
