@@ -63,7 +63,7 @@ def test_a_round_of_fl_follows_the_timeline_worked_by_hand(mode):
 @pytest.mark.parametrize("scheme", ["inl", "sl", "ce-gatta", "raw"])
 def test_a_row_sums_the_messages_of_its_rounds_and_runs_repeats_the_last(scheme):
     outcome = run(scheme, network=wired("ring", 4), target={"value": 0.2}, train={"rounds": 8})
-    for row in outcome.metrics.itertuples():
+    for row in outcome.metrics.query("progress == round").itertuples():
         counted = outcome.messages[outcome.messages["round"] <= row.round]
         assert (row.payload_bits, row.wire_bits) == (
             counted.payload_bits.sum(),
@@ -72,7 +72,9 @@ def test_a_row_sums_the_messages_of_its_rounds_and_runs_repeats_the_last(scheme)
         assert not (counted.delivered_s > row.time_s).any()
     last, first_hit = outcome.metrics.iloc[-1], outcome.metrics.query("accuracy >= 0.2").iloc[0]
     assert [outcome.row[key] for key in ("time_s", "accuracy")] == [last.time_s, last.accuracy]
-    assert outcome.row["time_to_target_s"] == first_hit.time_s
+    assert outcome.row["first_on_target_s"] == first_hit.time_s
+    before = outcome.metrics.time_s[first_hit.name - 1]
+    assert before < outcome.row["time_to_target_s"] <= first_hit.time_s
     assert outcome.row["wire_bits"] == outcome.links.wire_bits.sum()
 
 
@@ -90,7 +92,7 @@ def test_a_run_stops_at_its_last_whole_scoring(budget, mode):
         "bits": {"stop": {"bits": f"{full.payload_bits[3] - 1} bit"}},
         "target": {
             "stop": {"target": True},
-            "target": {"metric": "log_loss", "value": full.log_loss[2]},
+            "target": {"metric": "log_loss", "value": full.log_loss[1]},  # and held in round 2
         },
     }
     cut = run("fl", **blocks, **stop[budget])

@@ -124,4 +124,4 @@ def test_only_runs_that_could_have_been_scored_more_often_are_coarse(tmp_path):
     cases["all"] = {"every_steps": 1}
     network = {"topology": STAR, "link": FAST}
     runs = run(tmp_path, schemes=["fl", "raw"], network=network, sweep={"scoring": cases}).runs
-    assert runs["coarse"].tolist() == [False, True, True, True, False, True, False, False]
+    assert runs["coarse"].tolist() == [False, False, True, True, False, True, False, False]
