@@ -89,7 +89,7 @@ def erase(sent: Encoded, lost: np.ndarray) -> Any:
         return value
     if not getattr(value, "shape", None):
         return None
-    flat = (value * 1.0).reshape(-1)  # a copy, and one that can hold NaN
+    flat = (value[:] * 1.0).reshape(-1)  # a copy, and one that can hold NaN
     for start, end in spans.tolist():
         flat[start * len(flat) // sent.bits : -(-end * len(flat) // sent.bits)] = np.nan
     return flat.reshape(value.shape)

@@ -16,12 +16,15 @@ from netsim.learning.codecs import Codec, Coder
 from netsim.learning.coding import BatchCoder, WeightCoder
 from netsim.learning.data import Data
 from netsim.learning.evaluation.grid import scored_steps
-from netsim.learning.evaluation.task import Classification, Regression, Task
+from netsim.learning.evaluation.task import Task
+from netsim.learning.evaluation.tasks import make_task
+from netsim.learning.mapped_tensor import as_tensor
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
 from netsim.learning.models.net import Net, Part
 from netsim.learning.participants import Participants
-from netsim.learning.settings import ModelSettings, ScoringSettings, TrainSettings
+from netsim.learning.settings import ModelSettings, ScoringSettings, Target, TrainSettings
+from netsim.learning.training.augmentation import Augmenter, Change, changes_for
 from netsim.learning.training.host import Host
 from netsim.learning.training.learner import Learner
 from netsim.learning.training.shard import Shard
@@ -37,14 +40,22 @@ class Problem(Participants):
     train: TrainSettings
     scoring: ScoringSettings
     host: Host = field(default_factory=Host)
+    target: Target | None = None
 
     @cached_property
     def task(self) -> Task:
-        labels = torch.from_numpy(self.data.test.labels)
-        if self.data.classes is not None:
-            return Classification(labels, self.data.classes)
-        scale = torch.tensor(self.data.label_scale, dtype=torch.float32)
-        return Regression(labels, scale, self.train.regression_loss == "likelihood")
+        return make_task(self.data, self.train, self.target)
+
+    @cached_property
+    def augmentation(self) -> list[Change]:
+        """What `train.augment` does to a batch."""
+        return changes_for(self.train.augment, self.data)
+
+    @cached_property
+    def _augmenters(self) -> dict[str, Augmenter]:
+        """By node, so that one which asks for its shard again goes on with its stream."""
+        names = self.nodes if self.augmentation else ()
+        return {name: Augmenter(self.augmentation, self.seed, name) for name in names}
 
     @cached_property
     def _index(self) -> dict[str, int]:
@@ -52,15 +63,15 @@ class Problem(Participants):
 
     @cached_property
     def train_views(self) -> list[Tensor]:
-        return [torch.from_numpy(view) for view in self.data.train.views]
+        return [as_tensor(view) for view in self.data.train.views]
 
     @cached_property
     def test_views(self) -> list[Tensor]:
-        return [torch.from_numpy(view) for view in self.data.test.views]
+        return [as_tensor(view) for view in self.data.test.views]
 
     @cached_property
     def labels(self) -> Tensor:
-        return torch.from_numpy(self.data.train.labels)
+        return as_tensor(self.data.train.labels)
 
     def seen_by(self, node: str) -> slice:
         """The views that `node` holds in this layout."""
@@ -74,13 +85,14 @@ class Problem(Participants):
     def shard(self, node: str) -> Shard:
         """What `node` holds in this layout."""
         rows = self.data.train_shares[self._index[node]]
-        views = self.train_views[self.seen_by(node)]
-        return Shard(views, self.labels, rows, self.task, self.train, self.seed, node)
+        views, augmenter = self.train_views[self.seen_by(node)], self._augmenters.get(node)
+        return Shard(views, self.labels, rows, self.task, self.train, self.seed, node, augmenter)
 
     def aligned_shard(self, views: Sequence[Tensor], labels: Tensor) -> Shard:
         """All of `views` and `labels`, in the order that all aligned shards share."""
-        rows = np.arange(len(labels))
-        return Shard(views, labels, rows, self.task, self.train, self.seed, self.hub)
+        rows, name, changes = np.arange(len(labels)), self.hub, self.augmentation
+        augmenter = Augmenter(changes, self.seed, name) if changes else None
+        return Shard(views, labels, rows, self.task, self.train, self.seed, name, augmenter)
 
     def whole_net(self, views: slice | None = None) -> Net:
         """An encoder for each of `views`, by default those that a node sees, and a decoder."""
@@ -95,13 +107,19 @@ class Problem(Participants):
             math.prod(build.output_shape(encoder, shape))
             for encoder, shape in zip(encoders, shapes, strict=True)
         ]
+        if self.data.task == "next-token" and self.model.decoder == "dense":
+            raise InputError(
+                "would see the tokens that are to be predicted; set it to none",
+                ("model", "decoder"),
+            )
         if self.model.decoder == "dense":
             decoder = build.decoder(self.model, widths, outputs, self.seed)
-        elif widths == [outputs]:
+        elif len(widths) == 1 and self.task.fits(widths[0]):
             decoder = nn.Sequential()
         else:
+            each = " for each token" if self.data.task == "next-token" else ""
             raise InputError(
-                f"with no decoder, the model must take one view and give {outputs} values; "
+                f"with no decoder, the model must take one view and give {outputs} values{each}; "
                 f"found {len(widths)} views and {sum(widths)} values",
                 ("model", "decoder"),
             )

@@ -14,8 +14,8 @@ from pydantic import (
 
 from netsim.errors import InputError, suggest
 from netsim.learning.evaluation.crossing import Crossing
-from netsim.settings import Count, Number, Settings, Share, Whole
-from netsim.usercode import UserCode, is_code, read_code
+from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, Share, Whole
+from netsim.usercode import Code, UserCode, is_code, read_code
 
 BuiltIn = Literal[
     "mlp", "linear", "cnn", "vgg", "resnet18", "gatta-cifar", "gatta-femnist", "gatta-mlp"
@@ -45,20 +45,46 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def _model_kind(value: Any, info: ValidationInfo) -> Any:
-    if is_code(value):
-        return read_code(value, info)
-    if value not in get_args(BuiltIn):
-        raise ValueError(
-            f"unknown model {value!r}; {suggest(value, [*get_args(BuiltIn), 'file.py:name'])}"
-        )
-    return value
+def _word_or_code(words: Any, what: str) -> BeforeValidator:
+    """For a key that takes one of the literal `words`, or the user's code."""
+
+    def read(value: Any, info: ValidationInfo) -> Any:
+        if is_code(value):
+            return read_code(value, info)
+        if value not in get_args(words):
+            hint = suggest(value, [*get_args(words), "file.py:name"])
+            raise ValueError(f"unknown {what} {value!r}; {hint}")
+        return value
+
+    return BeforeValidator(read)
+
+
+_BuiltInChange = Literal["crop", "flip"]
+_Change = Annotated[_BuiltInChange | UserCode, _word_or_code(_BuiltInChange, "augmentation")]
+Metric = Literal[
+    "accuracy",
+    "local_accuracy",
+    "macro_f1",
+    "auc",
+    "log_loss",
+    "perplexity",
+    "relevance_bits",
+    "rmse",
+]
+LOWER_IS_BETTER = ("log_loss", "perplexity", "rmse", "user_error")
+_SHARES = ("accuracy", "local_accuracy", "macro_f1", "auc")
+_SCORES_OF_TASK = {
+    "classification": _SHARES,
+    "multi-label": _SHARES,
+    "regression": ("rmse",),
+    "next-token": ("perplexity", "accuracy", "local_accuracy"),
+}
 
 
 class ModelSettings(Settings):
     """An encoder from one view to a latent, and a decoder from the joined latents to the label."""
 
-    kind: Annotated[BuiltIn | UserCode, BeforeValidator(_model_kind)] = "mlp"
+    kind: Annotated[BuiltIn | UserCode, _word_or_code(BuiltIn, "model")] = "mlp"
     """The encoder: a built-in one, or `file.py:name` of a function or class that makes one."""
     args: dict[str, JsonValue] = Field({})
     """Further keyword arguments for your own model, such as `{rank: 4}`."""
@@ -164,6 +190,19 @@ class TrainSettings(OptimizerSettings):
     """The factor by which the learning rate shrinks after each round that is no warm-up."""
     regression_loss: Literal["likelihood", "squared"] = "likelihood"
     """Predict a Gaussian's mean and variance, or only the mean, by half the squared error."""
+    loss: UserCode | None = None
+    """`file.py:function` of a batch's output and labels, in place of the task's own loss."""
+    class_weights: Literal["balanced"] | dict[NodeName, Annotated[Number, Field(gt=0)]] | None = (
+        None
+    )
+    """What a class's samples count for in the loss: `balanced`, or weights by name, else 1."""
+    augment: Annotated[tuple[_Change, ...], ONE_OR_MORE] = ()
+    """Random changes to each training batch, in order: `crop`, `flip` or `file.py:function`."""
+
+    @property
+    def may_not_fit(self) -> bool:
+        """Whether only trying them on the data can show that these settings work."""
+        return bool(self.loss or self.class_weights or self.augment)
 
     @model_validator(mode="after")
     def _warms_up_in_time(self) -> Self:
@@ -227,25 +266,47 @@ class HostSettings(Settings):
 class Target(Settings):
     """The score that counts as good enough."""
 
-    metric: Literal["accuracy", "local_accuracy", "log_loss", "relevance_bits", "rmse"] = "accuracy"
-    """The column of `metrics` to watch. Under a skewed partition the default is
-    `local_accuracy`."""
+    metric: Annotated[Metric | UserCode, _word_or_code(Metric, "metric")] = "accuracy"
+    """The column of `metrics` to watch, or `file.py:function` of the predictions and labels. Under
+    a skewed partition the default is `local_accuracy`."""
     value: Number
-    """The least value that is on target; for `log_loss` and `rmse`, the greatest."""
+    """The least value that is on target; where lower is better, the greatest."""
+    lower_is_better: bool = False
+    """For a function of yours: whether it gives an error, and not a score."""
 
     @model_validator(mode="after")
-    def _is_a_share(self) -> Self:
-        if self.metric.endswith("accuracy") and not 0 < self.value <= 1:
+    def _suits_the_metric(self) -> Self:
+        if self.metric in _SHARES and not 0 < self.value <= 1:
             raise InputError(f"found {self.value:g}, expected a share such as 0.8", ("value",))
+        if self.lower_is_better and self.sign > 0:
+            raise InputError(f"a higher {self.metric} is better; remove it", ("lower_is_better",))
         return self
 
-    def check(self, classifies: bool) -> None:
-        if self.metric in (("rmse",) if classifies else ("accuracy", "local_accuracy")):
-            instead = "accuracy" if classifies else "rmse"
+    @property
+    def column(self) -> str:
+        """The column of `metrics` that holds the metric."""
+        if isinstance(self.metric, Code):
+            return "user_error" if self.lower_is_better else "user_score"
+        return self.metric
+
+    @property
+    def own_metric(self) -> tuple[str, str] | None:
+        """If the metric is the user's: its column, and what identifies its code."""
+        return (self.column, self.metric.digest) if isinstance(self.metric, Code) else None
+
+    @property
+    def sign(self) -> int:
+        """1 if a higher score is better, else -1."""
+        return -1 if self.column in LOWER_IS_BETTER else 1
+
+    def check(self, task: str) -> None:
+        """Refuse a metric that `task` does not have."""
+        scores = (*_SCORES_OF_TASK[task], "log_loss", "relevance_bits")
+        if isinstance(self.metric, str) and self.metric not in scores:
             raise InputError(
-                f"this task has no {self.metric}; use {instead} or log_loss", ("metric",)
+                f"this task has no {self.metric}; use {scores[0]} or log_loss", ("metric",)
             )
 
     def crossing(self) -> Crossing:
         """Finds where one run reaches this target."""
-        return Crossing(self.metric, self.value, -1 if self.metric in ("log_loss", "rmse") else 1)
+        return Crossing(self.column, self.value, self.sign)

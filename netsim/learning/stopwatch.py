@@ -101,7 +101,7 @@ class Jobs:
     def least_step(self, pause_s: float = 0.0) -> Job:
         """That of a model of one tiny layer, with the same loss and optimizer."""
         problem, noise = self._problem, torch.randn(len(self._shard.labels), 1)
-        layer = nn.Linear(1, problem.task.outputs)
+        layer = nn.Linear(1, problem.task.constant_output()[0].numel())
         return Job(self._training(layer, [noise], self._batch_size), 0, pause_s)
 
     def _training(
@@ -118,7 +118,7 @@ class Jobs:
             batch = torch.randint(len(labels), (batch_size,))
             optimizer.zero_grad()
             output = module(*(view[batch].to(device) for view in views))
-            problem.task.losses(output, labels[batch].to(device)).mean().backward()
+            problem.task.loss(output, labels[batch].to(device)).backward()
             if problem.train.clip_norm:
                 nn.utils.clip_grad_norm_(module.parameters(), problem.train.clip_norm)
             optimizer.step()

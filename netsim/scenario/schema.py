@@ -16,6 +16,7 @@ from pydantic import JsonValue
 from pydantic.fields import FieldInfo
 from pydantic_core import PydanticUndefined
 
+from netsim.learning.data.windows import Window
 from netsim.learning.settings import ModelSettings
 from netsim.network.topology.graphs import PythonGraph
 from netsim.radio.settings import NoFading, Still, UserSlices
@@ -73,6 +74,7 @@ _SHORTHANDS: dict[type[Settings], Any] = {
     NoFading: Literal[False] | None,
     Still: Literal[False] | None,
     Edge: tuple[NodeName, NodeName],
+    Window: Count,
     ModelSettings: ModelSettings.model_fields["kind"].annotation,
     ServerSettings: ServerSettings.model_fields["optimizer"].annotation,
 }

@@ -89,7 +89,7 @@ class Scenario(Settings):
     @property
     def judged_by(self) -> str | None:
         """The score that counts, unless that is the task's usual one and there is no target."""
-        return self.target.metric if self.target else _score_under_skew(self.data)
+        return self.target.column if self.target else _score_under_skew(self.data)
 
     @field_validator("target")
     @classmethod

@@ -27,9 +27,14 @@ _MISSED = ("missed_updates", _REAL, "share of the awaited updates that nodes wen
 _SCORES = [
     ("accuracy", _REAL, "share of the test set classified correctly"),
     ("local_accuracy", _REAL, "mean over nodes of the accuracy on a node's own test share"),
+    ("macro_f1", _REAL, "mean over classes of the harmonic mean of precision and recall"),
+    ("auc", _REAL, "mean over classes of the area under its ROC curve against the rest"),
     ("log_loss", _REAL, "mean negative log-likelihood of the test labels, in nats"),
+    ("perplexity", _REAL, "exp of the log loss for each token; next-token prediction only"),
     ("relevance_bits", _REAL, "entropy of the label less the log loss, in bits"),
     ("rmse", _REAL, "root mean squared error in the label's unit; regression only"),
+    ("user_score", _REAL, "what the function in target.metric gave"),
+    ("user_error", _REAL, "the same, if lower is better"),
     ("inference_bits", _REAL, "bits per test sample that nodes must send to make this prediction"),
 ]
 COSTS = [name for name, _, _ in _COSTS]

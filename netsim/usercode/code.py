@@ -53,9 +53,9 @@ class Code:
         if self.result_file:
             return pickle.loads(self.result_file.read_bytes())
         if self.program is None:
-            return arrays.in_memory(self.given())
+            return arrays.as_arrays(self.given())
         with self.program.importing_anything():
-            return arrays.in_memory(self.load()())
+            return arrays.as_arrays(self.load()())
 
     @cached_property
     def result_digest(self) -> str:

@@ -55,7 +55,9 @@ def test_a_scorings_costs_do_not_depend_on_what_follows_it(seed):
     assert_begins(whole, in_bits)
 
     target = {"metric": "log_loss", "value": row.log_loss}
-    aiming, stopped = (run(scheme, **blocks, target=target, stop={"target": s}) for s in (False, True))
+    aiming, stopped = (
+        run(scheme, **blocks, target=target, stop={"target": s}) for s in (False, True)
+    )
     assert_begins(aiming.metrics, stopped)
     for name in ("time_to_target_s", "bits_to_target", "energy_to_target_j"):
         assert stopped.row[name] == pytest.approx(aiming.row[name], rel=1e-12)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from torch import nn
 
 from netsim.learning import Learner, LocalSteps, Mix, Net, Shard, randomness
-from netsim.learning.evaluation.task import Classification, Regression
+from netsim.learning.evaluation.classification import Classification
+from netsim.learning.evaluation.regression import Regression
 from netsim.learning.models.layers import Fusion
 from netsim.learning.settings import HostSettings, TrainSettings
 from netsim.learning.training import host, learner, local_steps

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from netsim.usercode.arrays import digest, in_memory
+from netsim.usercode.arrays import as_arrays, digest
 
 X = np.arange(6000.0).reshape(2000, 3)
 
@@ -9,7 +9,7 @@ X = np.arange(6000.0).reshape(2000, 3)
 def test_equal_values_have_one_hash_however_they_are_held(tmp_path):
     np.savez(tmp_path / "x.npz", x=X)
     forms = [{"x": X}, {"x": np.asfortranarray(X)}, np.load(tmp_path / "x.npz")]
-    assert len({digest(in_memory(form)) for form in forms}) == 1
+    assert len({digest(as_arrays(form)) for form in forms}) == 1
 
 
 def test_any_difference_changes_the_hash():
@@ -18,4 +18,4 @@ def test_any_difference_changes_the_hash():
     frames = [pd.DataFrame(x, columns=list(names)) for x in (X, edited) for names in ("abc", "abd")]
     text = [np.array(["a"] * 2000 + [middle] + ["a"] * 2000, object) for middle in "ab"]
     forms = [X, edited, X.reshape(3, 2000), X.astype("f4"), [X], (X, X), *frames, *text]
-    assert len({digest(in_memory(form)) for form in forms}) == len(forms)
+    assert len({digest(as_arrays(form)) for form in forms}) == len(forms)

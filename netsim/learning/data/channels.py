@@ -6,14 +6,16 @@ import numpy as np
 
 from netsim.errors import InputError
 from netsim.learning.data.features import is_image
+from netsim.mapped import Array
 
 Channels = Literal["first", "last", "none"]
-_AXES = {"first": (0, 1, 3), "last": (0, 1, 2), "none": (0, 2, 3)}
+IMAGE_AXES = (0, 2, 3)
+_AXES = {"first": (0, 1, 3), "last": (0, 1, 2), "none": IMAGE_AXES}
 _JUDGED_VALUES = 2**20
 _FEW_CHANNELS = 12
 
 
-def scale_axes(train: np.ndarray, channels: Channels | None, notes: list[str]) -> tuple[int, ...]:
+def scale_axes(train: Array, channels: Channels | None, notes: list[str]) -> tuple[int, ...]:
     """The axes of `train` over which one mean and one deviation hold.
 
     A sample with two axes, held as (1, rows, columns), is a grey image or a window of sensors.
@@ -22,9 +24,9 @@ def scale_axes(train: np.ndarray, channels: Channels | None, notes: list[str]) -
         if channels:
             shape = " x ".join(map(str, train.shape[1:]))
             raise InputError(f"is for samples with two axes, not {shape}", ("data", "channels"))
-        return (0, 2, 3) if is_image(train) else (0,)
+        return IMAGE_AXES if is_image(train) else (0,)
     if channels is None:
-        channels = _evident_channels(train[: max(1, _JUDGED_VALUES // train[0].size), 0])
+        channels = _evident_channels(train[: max(1, _JUDGED_VALUES // train[0].size)][:, 0])
         if channels != "none":
             rows, columns = train.shape[2:]
             notes.append(

@@ -1,12 +1,12 @@
 """How raw samples become what a model takes, and what its outputs stand for."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.learning.data.features import standardize
 from netsim.learning.data.missing import Missing
 from netsim.learning.data.sources.categories import NO_CATEGORY
 from netsim.tabular.names import common_spelling
@@ -30,11 +30,15 @@ class Inputs:
     """What stands in for a feature's missing value; NaN if the run filled none."""
     places: tuple[np.ndarray, ...]
     """For each view, the numbers of its features, in the shape of one sample."""
+    types: tuple[np.dtype, ...]
+    """For each view, float32 or int64."""
     classes: tuple[Any, ...]
     """The label that each of a model's outputs stands for; empty for regression."""
     label_mean: np.ndarray
     """For regression, each target is `output * label_deviation + label_mean`."""
     label_deviation: np.ndarray
+    tokenize: Callable[[Sequence[Any]], np.ndarray] | None = None
+    """From texts to their rows of ids, if the source has texts."""
 
     def columns(self, view: int) -> list[str]:
         """The columns that a view is made of, in order; empty if they have no names."""
@@ -42,11 +46,13 @@ class Inputs:
         return list(dict.fromkeys(self.names[place] for place in places))
 
     def views(self, samples: Any) -> list[np.ndarray]:
-        """The standardized float32 views of raw `samples`, without the noise of `noisy` views.
+        """The views of raw `samples` as the models take them, without the noise of `noisy` views.
 
-        `samples` is a data frame with the source's columns, or an array with all the features of
-        each sample. Images have their channels first, and the size that `downsample` leaves.
+        `samples` is a data frame with the source's columns, a list of texts, or an array with all
+        the features of each sample. Images have their channels first, and their final size.
         """
+        if self.tokenize:
+            samples = self.tokenize(list(samples))[:, : self.mean.size]
         by_name = self.names and hasattr(samples, "columns")
         values = self._features(samples) if by_name else np.asarray(samples, np.float64)
         if values.ndim < 2 or not len(values) or values[0].size != self.mean.size:
@@ -65,8 +71,9 @@ class Inputs:
             row, place = faults[0]
             feature = repr(self.names[place]) if self.names else place
             raise InputError(f"sample {row} has no number for the feature {feature}")
-        standard = standardize(values, self.mean, self.deviation)
-        return [np.ascontiguousarray(standard[:, places]) for places in self.places]
+        standard = (values - self.mean) / self.deviation
+        views = zip(self.places, self.types, strict=True)
+        return [np.ascontiguousarray(standard[:, places], kind) for places, kind in views]
 
     def _features(self, frame: Any) -> np.ndarray:
         values = np.empty((len(frame), len(self.names)))

@@ -9,19 +9,20 @@ import numpy as np
 from pydantic import BeforeValidator, model_validator
 
 from netsim.errors import InputError
+from netsim.mapped import Array, blocks
 from netsim.settings import ONE_OR_MORE, Settings
 
 KEY = ("data", "missing")
 ADVICE = (
     "fill it in, or set data.missing to drop, which leaves such samples out, or to {fill: mean}"
 )
-Fill = float | Literal["mean", "drop", "refuse"]
+Fill = float | Literal["mean", "interpolate", "drop", "refuse"]
 
 
 def _read_fill(value: Any) -> Any:
     is_number = type(value) in (int, float) and abs(value) <= np.finfo(np.float32).max
-    if not (is_number or value in ("mean", "drop", "refuse")):
-        raise ValueError(f"found {value!r}, expected a number, mean, drop or refuse")
+    if not (is_number or value in ("mean", "interpolate", "drop", "refuse")):
+        raise ValueError(f"found {value!r}, expected a number, mean, interpolate, drop or refuse")
     return value
 
 
@@ -48,7 +49,8 @@ class Missing(Settings):
     marks: Annotated[tuple[Mark, ...], ONE_OR_MORE] | None = None
     """Numbers or texts that stand for no value, such as -999 or "-". An empty cell always does."""
     fill: Annotated[Fill, BeforeValidator(_read_fill)] = "drop"
-    """A number, or the `mean` of the training samples; or `drop` the sample, or `refuse` it."""
+    """A number, the `mean` of the training samples, or `interpolate` inside a sensor window; or
+    `drop` the sample, or `refuse` it."""
 
     @model_validator(mode="before")
     @classmethod
@@ -100,18 +102,46 @@ REFUSE = Missing.model_construct(fill="refuse")
 
 
 def fill_values(
-    train: np.ndarray, axes: tuple[int, ...], missing: Missing, names: tuple[str, ...]
+    train: Array, axes: tuple[int, ...], missing: Missing, names: tuple[str, ...]
 ) -> np.ndarray:
     """What fills the gaps, which are NaN: a number, or the mean of `train` over `axes`."""
-    if missing.fill != "mean":
+    if not isinstance(missing.fill, str):
         return np.full((1,) * train.ndim, missing.fill)
-    present = (~np.isnan(train)).sum(axes, keepdims=True)
+    present, total = np.zeros(1), np.zeros(1)
+    for part in blocks(train):
+        present = present + (~np.isnan(part)).sum(axes, keepdims=True)
+        total = total + np.nansum(part, axes, np.float64, keepdims=True)
     if not present.all():
         place = int(present.argmin())
-        what = f"the column {names[place]!r}" if names else f"feature or channel {place}"
+        name = names and names[place * len(names) // present.size]
+        what = f"the column {name!r}" if name else f"feature or channel {place}"
         raise InputError(
             f"no training sample has a value in {what}, so it has no mean; leave it out, or fill "
             "in a number",
             (*KEY, "fill"),
         )
-    return np.nansum(train, axes, np.float64, keepdims=True) / present
+    return total / present
+
+
+def filled(values: np.ndarray, fill: np.ndarray) -> np.ndarray:
+    """`values`, which the caller gives up, with `fill` in their gaps."""
+    if values.dtype.kind == "f":
+        np.copyto(values, fill, "same_kind", np.isnan(values))
+    return values
+
+
+def interpolated(windows: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
+    """`windows`, which the caller gives up, with a straight line across each gap in a channel.
+
+    A gap at either end repeats the nearest reading. Nothing outside the window is used, so nothing
+    passes between training and test samples. The last of `axes` is time.
+    """
+    if windows.ndim != 4 or 1 not in axes:
+        raise InputError(
+            "interpolate is for sensor windows; see data.window and data.channels", (*KEY, "fill")
+        )
+    series = np.moveaxis(windows, axes[-1], -1)
+    gaps, times = np.isnan(series), np.arange(series.shape[-1])
+    for at in zip(*np.nonzero(gaps.any(-1) & ~gaps.all(-1)), strict=True):
+        series[at] = np.interp(times, times[~gaps[at]], series[at][~gaps[at]])
+    return windows

@@ -6,20 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from netsim.errors import InputError, count
-from netsim.learning.data import partitions, views
-from netsim.learning.data.channels import scale_axes
-from netsim.learning.data.features import downsample, moments, standardize, value_bits
+from netsim.learning.data import partitions, tokens, views
+from netsim.learning.data.features import moments, standardize
 from netsim.learning.data.inputs import Inputs
-from netsim.learning.data.labels import check_classes, class_names, encode_labels
+from netsim.learning.data.labels import (
+    check_classes,
+    class_names,
+    encode_labels,
+    strata_of,
+    task_of,
+)
 from netsim.learning.data.loading import load
-from netsim.learning.data.missing import fill_values
 from netsim.learning.data.partitions import Column, Dirichlet, Labels, Shares
-from netsim.learning.data.samples import Data, Samples
+from netsim.learning.data.samples import Data, Samples, layout_of
+from netsim.learning.data.scaling import Scaled, resized, scale
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.skew import Features
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.learning.data.splits import draw
+from netsim.learning.data.tokens import Tokens
 from netsim.learning.data.views import Noisy, View
+from netsim.mapped import Array, Mapped, fits, take
 from netsim.memory import require_memory
 from netsim.settings import fingerprint
 from netsim.streams import generator
@@ -29,7 +36,7 @@ _last: dict[str, Data] = {}
 
 def prepare(settings: DataSettings, nodes: int, seed: int) -> Data:
     """The data for `nodes` data nodes. The last result is kept, for the next scheme to share."""
-    key = fingerprint(settings, nodes, seed)
+    key = fingerprint(settings, str(settings.any_tokenizer), nodes, seed)
     data = _last.get(key)
     if data is None:
         # Letting go first means that two large sets are never in memory together.
@@ -45,61 +52,99 @@ def forget_data() -> None:
 
 def per_node_views(data: Data, settings: DataSettings, nodes: int) -> Data:
     """`data` with exactly one view for each node, as in-network learning needs it."""
-    held = list(map(View, data.train.views, data.test.views, data.value_bits, data.inputs.places))
+    held = data.views
+    if data.task == "next-token":
+        raise InputError(
+            "fuses views of a sample, and next-token prediction needs whole rows", ("kind",)
+        )
     if settings.views is not None or any(view.train is not held[0].train for view in held):
         _require_one_each(held, nodes)
         return data
-    parts = held[0].parts(nodes, views.KEY)
-    return replace(
-        data,
-        train=Samples(tuple(part.train for part in parts), data.train.labels),
-        test=Samples(tuple(part.test for part in parts), data.test.labels),
-        value_bits=tuple(part.bits for part in parts),
-        inputs=replace(data.inputs, places=tuple(part.places for part in parts)),
-    )
+    return data.with_views(held[0].parts(nodes, views.KEY))
 
 
 def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
     dataset = load(settings, nodes, seed)
     labels, classes = encode_labels(dataset.labels, settings.task)
+    task = settings.task or task_of(labels, classes)
     if classes is None and isinstance(settings.partition, Labels | Dirichlet):
-        raise InputError("divides by class, but the task is regression", partitions.KEY)
-    strata = labels if classes else np.zeros(len(labels), np.int64)
-    train, test, shares = _share_out(settings, dataset, strata, nodes, seed)
+        raise InputError(f"divides by class, but the task is {task}", partitions.KEY)
+    train, test, shares = _share_out(settings, dataset, strata_of(labels, classes), nodes, seed)
     notes = [*dataset.notes, *shares.notes]
     if settings.split.test and dataset.test_from:
         notes.append("data.split.test is not used, because the source has a test set of its own")
-    if classes:
+    if task == "classification":
         notes += check_classes(dataset, labels, train, test)
-    held, feature_moments = _make_views(settings, dataset, train, test, shares, nodes, seed, notes)
-
-    train_labels, test_labels, mean, scale = labels[train], labels[test], np.zeros(1), np.ones(1)
-    if classes is None:
-        mean, scale = moments(train_labels)
-        train_labels, test_labels = (standardize(labels[at], mean, scale) for at in (train, test))
+    _require_room(settings, dataset, train, len(train) + len(test), nodes)
+    scaled = [
+        scale(values, train, settings, dataset, notes, shares, (seed, number))
+        for number, values in enumerate(dataset.read(np.concatenate([train, test])))
+    ]
+    known = _tokens(settings, dataset, scaled)
+    names = class_names(dataset, labels) if classes else ()
+    label_mean, label_deviation = np.zeros(1), np.ones(1)
+    used: Array = labels[np.concatenate([train, test])]
+    if known and task == "next-token":
+        rows, used = tokens.shifted(scaled[0].values, known.pad_id)
+        scaled, classes = (
+            [replace(scaled[0], values=rows, bits=scaled[0].bits[:-1])],
+            known.vocabulary,
+        )
+    elif task == "regression":
+        label_mean, label_deviation = np.zeros(labels.shape[1]), np.ones(labels.shape[1])
+        if settings.standardize is not False:
+            label_mean, label_deviation = moments(labels[train])
+        used = standardize(used[:], label_mean, label_deviation)
+    held = _make_views(settings, dataset, scaled, len(train), nodes, seed)
+    mean, deviation, fill = np.hstack([view.by_feature() for view in scaled])
     inputs = Inputs(
-        names=dataset.names,
-        categories=dataset.indicated or (None,) * len(dataset.names),
-        mean=feature_moments[0],
-        deviation=feature_moments[1],
+        names=dataset.names[: len(mean)],
+        categories=(dataset.indicated or (None,) * len(dataset.names))[: len(mean)],
+        mean=mean,
+        deviation=deviation,
         missing=settings.gaps,
-        fill=feature_moments[2],
-        places=tuple(view.places for view in held),
-        classes=class_names(dataset, labels) if classes else (),
-        label_mean=mean.ravel(),
-        label_deviation=scale.ravel(),
+        fill=fill,
+        classes=names,
+        label_mean=label_mean.ravel(),
+        label_deviation=label_deviation.ravel(),
+        tokenize=known.encode if known else None,
+        **layout_of(held),
     )
+    by_default = settings.standardize is None and settings.standard(dataset) is True
     return Data(
-        train=Samples(tuple(view.train for view in held), train_labels),
-        test=Samples(tuple(view.test for view in held), test_labels),
+        train=Samples(tuple(view.train for view in held), take(used, slice(len(train)))),
+        test=Samples(tuple(view.test for view in held), used[len(train) :]),
+        task=task,
         classes=classes,
         inputs=inputs,
         layout=settings.layout,
         train_shares=tuple(shares.train),
         test_shares=tuple(shares.test),
         value_bits=tuple(view.bits for view in held),
+        tokens=known,
+        has_added_axis=dataset.has_two_axes and scaled[0].values.shape[1] == 1,
+        time_axis=scaled[0].time_axis,
+        may_hold_ids=by_default and any(view.has_whole_numbers for view in scaled),
         notes=tuple(dict.fromkeys(notes)),
     )
+
+
+def _tokens(settings: DataSettings, dataset: Dataset, scaled: list[Scaled]) -> Tokens | None:
+    """What is known of the token ids, if the samples are rows of them."""
+    if not settings.has_tokens(dataset):
+        return None
+    for key, spoils in (
+        ("standardize", settings.standardize),
+        ("views", isinstance(settings.views, Noisy) and any(settings.views.std)),
+        ("partition", isinstance(settings.partition, Features)),
+    ):
+        if spoils:
+            raise InputError("would make nonsense of token ids; remove it", ("data", key))
+    if dataset.tokens:
+        return dataset.tokens
+    why = "data.task is next-token" if settings.pad_id is None else "data.pad_id is for token ids"
+    sizes = [tokens.vocabulary_of(view.values, settings.pad_id, why) for view in scaled]
+    return Tokens(settings.pad_id, max(sizes))
 
 
 def _share_out(
@@ -107,7 +152,7 @@ def _share_out(
 ) -> tuple[np.ndarray, np.ndarray, Shares]:
     """The data set's rows to train on and to score on, and each node's share of those."""
     partition, rng = settings.partition, generator(seed, "data", "partition")
-    rows = np.arange(len(strata))
+    rows, classes = np.arange(len(strata)), strata
     if isinstance(partition, Column):
         if dataset.owners is None:
             raise InputError("the source has no columns", (*partitions.KEY, "column"))
@@ -115,7 +160,10 @@ def _share_out(
         trainable = strata[: dataset.test_from]
         unused = np.setdiff1d(trainable, partition.select(trainable, nodes, rng))
         rows = rows[~np.isin(strata, unused)]
-    train, test = settings.split.apply(rows, dataset.test_from, strata, seed)
+    # A stretch of one owner's windows may well be of one class, so each class has its own.
+    by_class = isinstance(partition, Column) and dataset.extents is not None
+    stretches = strata * (classes.max() + 1) + classes if by_class else strata
+    train, test = settings.split.apply(rows, dataset, stretches, seed)
     if not len(test):
         raise InputError("no test sample belongs to the values that were drawn", partitions.KEY)
     train = draw(train, strata, settings.limit.train, seed)
@@ -138,60 +186,42 @@ def _share_out(
 def _make_views(
     settings: DataSettings,
     dataset: Dataset,
-    train: np.ndarray,
-    test: np.ndarray,
-    shares: Shares,
+    scaled: list[Scaled],
+    test_from: int,
     nodes: int,
     seed: int,
-    notes: list[str],
-) -> tuple[list[View], np.ndarray]:
-    """The views, and in three rows the mean, deviation and fill of each source feature."""
-    _require_room(settings, dataset.read(train[:1]), len(train) + len(test), nodes)
-    held: list[View] = []
-    scales, features = [], 0
-    for values in dataset.read(np.concatenate([train, test])):
-        axes = scale_axes(values[: len(train)], settings.channels, notes)
-        fill = np.full(1, np.nan)
-        if settings.gaps.fills:
-            fill = fill_values(values[: len(train)], axes, settings.gaps, dataset.names)
-            gaps = np.isnan(values)
-            if gaps.any():
-                np.copyto(values, fill, "same_kind", gaps)
-        values = downsample(values, settings.downsample)
-        mean, deviation = moments(values[: len(train)], axes)
-        standard = standardize(values, mean, deviation)
-        bits = value_bits(values, dataset.categories)
-        if isinstance(settings.partition, Features):
-            settings.partition.transform(standard, shares, len(held), seed)
-            shift, stretch = moments(standard[: len(train)], axes)
-            standard = standardize(standard, shift, stretch)
-            mean, deviation = mean + shift * deviation, deviation * stretch
-        # Windows that were shrunk no longer have the channels that were filled.
-        fill = fill if fill.size in (1, mean.size) else mean
-        statistics = (mean, deviation, fill)
-        scales.append([np.broadcast_to(of[0], bits.shape).ravel() for of in statistics])
-        places = features + np.arange(bits.size).reshape(bits.shape)
-        features += bits.size
-        held.append(View(standard[: len(train)], standard[len(train) :], bits, places))
+) -> list[View]:
+    held, features = list[View](), 0
+    for view in scaled:
+        places = features + np.arange(view.bits.size).reshape(view.bits.shape)
+        features += view.bits.size
+        train, test = (take(view.values, at) for at in (slice(test_from), slice(test_from, None)))
+        held.append(View(train, test, view.bits, places))
     if settings.views is not None:
         held = settings.views.make(views.join(held), dataset.names, nodes, seed)
     elif settings.layout == "views" and len(held) == 1:
         held *= nodes
     if settings.layout == "views":
         _require_one_each(held, nodes)
-    return held, np.hstack(scales)
+    return held
 
 
-def _require_room(settings: DataSettings, one: list[np.ndarray], samples: int, nodes: int) -> None:
-    """Refuse views that cannot fit, given `one` sample as the source has it."""
-    copies = settings.views.copies(nodes) if isinstance(settings.views, Noisy) else 1
-    values = sum(downsample(view, settings.downsample).size for view in one)
-    require_memory(
-        samples * max(4 * copies * values, *(view.nbytes for view in one)),
-        f"{samples:,} samples in {copies:,} views" if copies > 1 else f"{samples:,} samples",
-        "use fewer samples (data.limit), smaller images (data.downsample) or fewer views",
-        views.KEY if copies > 1 else ("data", "source"),
-    )
+def _require_room(
+    settings: DataSettings, dataset: Dataset, train: np.ndarray, samples: int, nodes: int
+) -> None:
+    """Refuse noisy copies that cannot fit, of samples that do and so are not mapped."""
+    if not isinstance(settings.views, Noisy):
+        return
+    one = dataset.read(train[:1])
+    size_bytes = samples * 4 * sum(resized(settings, view[:1]).size for view in one)
+    if fits(size_bytes) and not any(isinstance(view, Mapped) for view in one):
+        copies = settings.views.copies(nodes)
+        require_memory(
+            copies * size_bytes,
+            f"{samples:,} samples in {copies:,} views",
+            "use fewer samples (data.limit), smaller images (data.downsample) or fewer views",
+            views.KEY,
+        )
 
 
 def _require_one_each(held: Sequence[View], nodes: int) -> None:

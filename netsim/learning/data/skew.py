@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from netsim.learning.data.features import is_image, require_images
-from netsim.learning.data.partitions import KEY, Iid, Shares
+from netsim.learning.data.partitions import KEY, Iid, Shares, members
+from netsim.mapped import Array, Mapped
 from netsim.settings import Number
 from netsim.streams import generator
 
@@ -26,8 +27,8 @@ class Features(Iid):
     offset: Annotated[Number, Field(ge=0, le=1e6)] = 0.5
     """Offsets are uniform between plus and minus this, in standard deviations of the feature."""
 
-    def transform(self, values: np.ndarray, shares: Shares, view: int, seed: int) -> None:
-        """Change `values`, the standardized training and then test samples, in place."""
+    def transform(self, values: Array, shares: Shares, seed: int, view: int) -> Array:
+        """`values`, the training and then the test samples, which the caller gives up, changed."""
         from scipy import ndimage
 
         widest_deg = self.rotation_deg
@@ -36,14 +37,24 @@ class Features(Iid):
         if widest_deg:
             require_images(values, (*KEY, "rotation_deg"))
         shape = (values.shape[1], *[1] * (values.ndim - 2))
-        test_from = sum(map(len, shares.train))
+        test_from, owners = sum(map(len, shares.train)), np.empty(len(values), int)
         for node, (train, test) in enumerate(zip(shares.train, shares.test, strict=True)):
-            rng = generator(seed, "data", "transform", node, view)
-            angle_deg = rng.uniform(-widest_deg, widest_deg)
-            gain = self.gain ** rng.uniform(-1, 1, shape)
-            offset = self.offset * rng.uniform(-1, 1, shape)
-            rows = np.concatenate([train, test_from + test])
-            own = values[rows]
-            if angle_deg:
-                own = ndimage.rotate(own, angle_deg, (2, 3), reshape=False, order=1, mode="nearest")
-            values[rows] = gain * own + offset
+            owners[train] = owners[test_from + test] = node
+
+        def changed(samples: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+            samples = samples.astype(np.float32, copy=False)
+            nodes, numbers = np.unique(owners[rows], return_inverse=True)
+            for node, places in zip(nodes, members(numbers, len(nodes)), strict=True):
+                rng = generator(seed, "data", "transform", node, view)
+                angle_deg = rng.uniform(-widest_deg, widest_deg)
+                gain = self.gain ** rng.uniform(-1, 1, shape)
+                offset = self.offset * rng.uniform(-1, 1, shape)
+                own = samples[places]
+                if angle_deg:
+                    own = ndimage.rotate(own, angle_deg, (2, 3), False, order=1, mode="nearest")
+                samples[places] = gain * own + offset
+            return samples
+
+        if isinstance(values, Mapped):
+            return Mapped(lambda rows: changed(values[rows], rows), len(values))
+        return changed(values, slice(None))

@@ -1,11 +1,14 @@
 """Which samples train and which score."""
 
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from netsim.errors import InputError
+from netsim.learning.data.sources.dataset import Dataset
+from netsim.learning.data.windows import hold_out_stretches
 from netsim.settings import Count, Number, Settings
 from netsim.streams import generator
 
@@ -23,15 +26,16 @@ class Split(Settings):
     """With `validation`, a part of the training data stands in for the test set, for tuning."""
 
     def apply(
-        self, rows: np.ndarray, test_from: int | None, strata: np.ndarray, seed: int
+        self, rows: np.ndarray, dataset: Dataset, strata: np.ndarray, seed: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Of `rows`, those to train on and those to score on."""
+        test_from, hold_out = dataset.test_from, partial(_hold_out, strata, dataset.extents, seed)
         if test_from is None:
-            train, test = _hold_out(rows, strata, self.test or 0.2, seed, "test")
+            train, test = hold_out(rows, self.test or 0.2, "test")
         else:
             train, test = rows[rows < test_from], rows[rows >= test_from]
         if self.score_on == "validation":
-            return _hold_out(train, strata, self.validation, seed, "validation")
+            return hold_out(train, self.validation, "validation")
         return train, test
 
 
@@ -51,17 +55,25 @@ def draw(rows: np.ndarray, strata: np.ndarray, most: int | None, seed: int) -> n
 
 
 def _hold_out(
-    rows: np.ndarray, strata: np.ndarray, share: float, seed: int, name: str
+    strata: np.ndarray,
+    extents: np.ndarray | None,
+    seed: int,
+    rows: np.ndarray,
+    share: float,
+    name: str,
 ) -> tuple[np.ndarray, np.ndarray]:
-    held = round(share * len(rows))
-    if not 0 < held < len(rows):
+    rng = generator(seed, "data", name)
+    if extents is None:
+        held, rest = np.split(_interleave(rows, strata, rng), [round(share * len(rows))])
+    else:
+        rest, held = hold_out_stretches(rows, strata, share, extents, rng)
+    if not (len(held) and len(rest)):
         raise InputError(
             f"holding out {share:g} of {len(rows)} samples leaves none to "
-            f"{'train' if held else 'score'} on",
+            f"{'train' if len(held) else 'score'} on",
             ("data", "split", name),
         )
-    order = _interleave(rows, strata, generator(seed, "data", name))
-    return order[held:], order[:held]
+    return rest, held
 
 
 def _interleave(rows: np.ndarray, strata: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from netsim.errors import count, shortlist
 from netsim.learning.data.samples import Data
+from netsim.mapped import Mapped
 
 _SHOWN = 6
 
@@ -17,16 +18,24 @@ def describe(data: Data) -> list[str]:
 def _labels(data: Data) -> str:
     if data.classes is None:
         return f"regression of {count(len(data.label_scale), 'target')}"
-    labels = np.concatenate([data.train.labels, data.test.labels])
-    sizes = zip(data.inputs.classes, np.bincount(labels, minlength=data.classes), strict=True)
-    listed = [f"{name!r} ({size:,})" for name, size in sizes]
-    return f"{data.classes:,} classes: {shortlist(listed, 2 * _SHOWN)}"
+    if data.task == "next-token":
+        return f"the next token, of {data.classes:,}"
+    labels = np.concatenate([data.train.labels[:], data.test.labels[:]])
+    if data.task == "multi-label":
+        sizes, kind = np.count_nonzero(labels, axis=0), "labels, any number for each sample"
+    else:
+        sizes, kind = np.bincount(labels, minlength=data.classes), "classes"
+    listed = [f"{name!r} ({size:,})" for name, size in zip(data.inputs.classes, sizes, strict=True)]
+    return f"{data.classes:,} {kind}: {shortlist(listed, 2 * _SHOWN)}"
 
 
 def _views(data: Data) -> list[str]:
     def one(view: int) -> str:
         shape, columns = data.inputs.places[view].shape, data.inputs.columns(view)
-        size = count(shape[0], "feature") if len(shape) == 1 else " x ".join(map(str, shape))
+        unit = "token" if data.tokens else "feature"
+        size = count(shape[0], unit) if len(shape) == 1 else " x ".join(map(str, shape))
+        if isinstance(data.train.views[view], Mapped):
+            size += ", read as needed"
         return f"{size}: {shortlist(columns, 2 * _SHOWN)}" if columns else size
 
     views = len(data.inputs.places)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import cycle, islice
@@ -13,11 +13,14 @@ from pydantic import BeforeValidator, Field
 
 from netsim.errors import InputError, Key
 from netsim.learning.data.columns import ColumnFinder, places_of
-from netsim.learning.data.features import REAL_BITS, blocks, is_image, require_images
+from netsim.learning.data.features import REAL_BITS, is_image, require_images
+from netsim.learning.data.partitions import members
+from netsim.mapped import Array, Mapped, blocks, each
 from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, kinds, listed
 from netsim.streams import generator
 
 KEY = ("data", "views")
+_VALUES_A_STATE = 2**13
 _Deviation = Annotated[Number, Field(ge=0, le=1e6)]
 
 
@@ -25,8 +28,8 @@ _Deviation = Annotated[Number, Field(ge=0, le=1e6)]
 class View:
     """One view of the training and test samples, and the bits of each value of a sample."""
 
-    train: np.ndarray
-    test: np.ndarray
+    train: Array
+    test: Array
     bits: np.ndarray
     """A category is paid for in its first indicator; the others have none, and stay with it."""
     places: np.ndarray
@@ -34,17 +37,16 @@ class View:
 
     def cut(self, *where: slice | np.ndarray) -> "View":
         """The part at index `where` of each sample."""
-        return View(
-            np.ascontiguousarray(self.train[:, *where]),
-            np.ascontiguousarray(self.test[:, *where]),
-            self.bits[where],
-            self.places[where],
-        )
+        return self.arranged(lambda values: np.ascontiguousarray(values[:, *where]))
+
+    def arranged(self, arrange: Callable[[np.ndarray], np.ndarray]) -> "View":
+        """With the values of each sample picked or moved by `arrange`, which takes many."""
+        bits, places = (arrange(facts[None])[0] for facts in (self.bits, self.places))
+        return View(each(arrange, self.train), each(arrange, self.test), bits, places)
 
     def flat(self) -> "View":
         """The view with each sample as one row of features."""
-        train, test = (values.reshape(len(values), -1) for values in (self.train, self.test))
-        return View(train, test, self.bits.ravel(), self.places.ravel())
+        return self.arranged(lambda values: values.reshape(len(values), -1))
 
     def parts(self, count: int, key: Key) -> list["View"]:
         """`count` contiguous parts: strips of an image if it has enough rows, else columns."""
@@ -68,8 +70,8 @@ def join(views: Sequence[View]) -> View:
         return views[0]
     flat = [view.flat() for view in views]
     return View(
-        np.hstack([view.train for view in flat]),
-        np.hstack([view.test for view in flat]),
+        each(lambda *parts: np.hstack(parts), *(view.train for view in flat)),
+        each(lambda *parts: np.hstack(parts), *(view.test for view in flat)),
         np.hstack([view.bits for view in flat]),
         np.hstack([view.places for view in flat]),
     )
@@ -99,9 +101,11 @@ class Noisy(Settings):
         """The last view takes the place of `clean`, unless a node is to see that."""
         stds = self._stds(nodes)
 
-        def disturb(values: np.ndarray, node: int, split: str) -> np.ndarray:
+        def disturb(values: Array, node: int, split: str) -> Array:
             rng = generator(seed, "data", "noise", node, split)
-            in_place = node == nodes - 1 and all(stds)
+            if isinstance(values, Mapped):
+                return _disturbed_when_read(values, stds[node], rng)
+            in_place = node == nodes - 1 and all(stds) and values.dtype == np.float32
             noisy = values if in_place else np.empty(values.shape, np.float32)
             for part, into in zip(blocks(values), blocks(noisy), strict=True):
                 np.add(rng.standard_normal(part.shape, np.float32) * stds[node], part, out=into)
@@ -115,6 +119,26 @@ class Noisy(Settings):
 
         with ThreadPoolExecutor() as pool:
             return [*pool.map(view, range(nodes - 1)), view(nodes - 1)]
+
+
+def _disturbed_when_read(values: Mapped, std: float, rng: np.random.Generator) -> Mapped:
+    """With the noise that `values` would get in memory: `rng` is run through once, and its state
+    is noted every few samples."""
+    shape, states = values.shape[1:], []
+    stride = max(1, _VALUES_A_STATE // math.prod(shape))
+    for _ in range(0, len(values), stride):
+        states.append(rng.bit_generator.state)
+        rng.standard_normal((stride, *shape), np.float32)
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        noise, own = np.empty((len(rows), *shape), np.float32), np.random.default_rng(0)
+        strides, numbers = np.unique(rows // stride, return_inverse=True)
+        for number, places in zip(strides, members(numbers, len(strides)), strict=True):
+            own.bit_generator.state = states[number]
+            noise[places] = own.standard_normal((stride, *shape), np.float32)[rows[places] % stride]
+        return (noise * std + values[rows]).astype(np.float32, copy=False)
+
+    return Mapped(read, len(values))
 
 
 Groups = Literal["each", "prefix"] | int | tuple[tuple[str, ...], ...]
@@ -135,7 +159,7 @@ def _read_groups(value: Any) -> Groups:
 
 
 class Columns(Settings):
-    """Each view is a group of columns. Images are flattened first."""
+    """Each view is a group of columns. Images are flattened first; windows keep their time."""
 
     kind: Literal["columns"] = "columns"
     groups: Annotated[Groups, BeforeValidator(_read_groups, _TypedGroups)] | None = None
@@ -145,6 +169,11 @@ class Columns(Settings):
 
     def make(self, clean: View, names: Sequence[str], nodes: int, seed: int) -> list[View]:
         """A view for each group of the columns of `clean`, which are called `names`."""
+        if is_image(clean.train) and names:  # windows, whose channels are a table's columns
+            channels = names[:: clean.train.shape[3]]
+            if self.groups is None or isinstance(self.groups, int):
+                return clean.parts(self.groups or nodes, (*KEY, "groups"))
+            return [clean.cut(slice(None), np.array(group)) for group in self.find(channels)]
         clean = clean.flat()
         if self.groups is None or isinstance(self.groups, int):
             return clean.parts(self.groups or nodes, (*KEY, "groups"))

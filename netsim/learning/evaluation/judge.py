@@ -65,9 +65,8 @@ class Judge(ABC):
         task, data = self.problem.task, self.problem.data
         scores = task.scores(task.predict(task.constant_output()))
         if data.classes is not None:
-            own = [task.labels[share] for share in data.test_shares if len(share)]
-            commonest = [int(labels.bincount().max()) / len(labels) for labels in own]
-            scores["local_accuracy"] = float(np.mean(commonest))
+            own = [task.constant_accuracy(share) for share in data.test_shares if len(share)]
+            scores["local_accuracy"] = float(np.nanmean(own))
         return scores
 
     def deploy(self, modules: Mapping[str, Any]) -> list[Step]:
@@ -108,27 +107,57 @@ class Judge(ABC):
         parallel_map: ParallelMap = map,
     ) -> Any:
         """What `net` makes of all rows of `inputs`, in eval mode."""
-        host, stream = self.problem.host, randomness.stream(self.problem.seed, "scoring", name)
-        rows = host.scored_rows(max(math.prod(each.shape[1:]) for each in inputs))
-        chunks = list(zip(*(each.to(host.device).split(rows) for each in inputs), strict=True))
-        tensors = net.tensors(weights.to(host.device))
-
-        def predict(chunk: Sequence[Tensor]) -> Any:
-            with torch.no_grad():
-                return net(tensors, chunk, stream, training=False)
-
-        in_order = net.predicts_at_random or not is_heavy(rows * net.forward_flops)
-        results = list((map if in_order else parallel_map)(predict, chunks))
+        results = self._in_chunks(
+            net, weights, inputs, name, parallel_map, lambda output, _: output
+        )
         if isinstance(results[0], tuple):
             return on_cpu(tuple(torch.cat(parts) for parts in zip(*results, strict=True)))
         return torch.cat(results).cpu()
+
+    def predicted(
+        self,
+        net: Net,
+        weights: Tensor,
+        inputs: Sequence[Tensor],
+        name: str,
+        parallel_map: ParallelMap = map,
+    ) -> Prediction:
+        """What those outputs say of the test set. They are never held all at once."""
+
+        def predict(output: Tensor, samples: slice) -> Prediction:
+            return self.problem.task.predict(output.cpu(), samples)
+
+        return Prediction.joined(self._in_chunks(net, weights, inputs, name, parallel_map, predict))
+
+    def _in_chunks(
+        self,
+        net: Net,
+        weights: Tensor,
+        inputs: Sequence[Tensor],
+        name: str,
+        parallel_map: ParallelMap,
+        then: Callable[[Any, slice], Any],
+    ) -> list[Any]:
+        host, stream = self.problem.host, randomness.stream(self.problem.seed, "scoring", name)
+        shapes = (net.output_shape, *(each.shape[1:] for each in inputs))
+        rows = host.scored_rows(max(map(math.prod, shapes)))
+        inputs = [each.to(host.device) for each in inputs]
+        tensors = net.tensors(weights.to(host.device))
+
+        def run(start: int) -> Any:
+            samples = slice(start, start + rows)
+            with torch.no_grad():
+                output = net(tensors, [each[samples] for each in inputs], stream, training=False)
+            return then(output, samples)
+
+        in_order = net.predicts_at_random or not is_heavy(rows * net.forward_flops)
+        return list((map if in_order else parallel_map)(run, range(0, len(inputs[0]), rows)))
 
     def prediction(
         self, net: Net, weights: Tensor, node: str, parallel_map: ParallelMap
     ) -> Prediction:
         """What a whole model predicts from the test set as `node` sees it."""
-        views = self.views_of(node)
-        return self.problem.task.predict(self.outputs(net, weights, views, node, parallel_map))
+        return self.predicted(net, weights, self.views_of(node), node, parallel_map)
 
     def coded(self, coder: Coder, rows: Tensor, *name: str, adapt: bool = False) -> Encoded:
         """`rows` as they would arrive through `coder`; `name` picks its random stream."""
@@ -168,14 +197,14 @@ class Judge(ABC):
 
     def _hits(self, prediction: Prediction) -> tuple[np.ndarray, float]:
         hits = self.problem.task.hits(prediction.value).numpy()
-        return hits, float(hits.mean())
+        return hits, self.problem.task.accuracy(hits)
 
     def _with_nodes(
         self, metrics: dict[str, float], hits: Sequence[tuple[np.ndarray, float]]
     ) -> Score:
         data = self.problem.data
         local = [
-            float(own[share].sum()) / len(share) if len(share) else math.nan
+            self.problem.task.accuracy(own, share)
             for (own, _), share in zip(hits, data.test_shares, strict=True)
         ]
         scored = [accuracy for accuracy in local if not math.isnan(accuracy)]

@@ -83,8 +83,8 @@ def each_on_its_view(problem: Problem, answer: Callable[[str, list[Feed]], Step]
 
 def at_hub(problem: Problem, answers: Sequence[Step]) -> Step:
     """The mean of `answers`, at the hub. A lone answer travels as a label."""
-    lone = len(answers) == 1 and problem.data.classes is not None
-    feeds = [Feed(answer, sample_bits=VALUE_BITS if lone else None) for answer in answers]
+    bits = problem.task.answer_bits if len(answers) == 1 else None
+    feeds = [Feed(answer, sample_bits=bits) for answer in answers]
     return Step(problem.hub, feeds, _mean)
 
 

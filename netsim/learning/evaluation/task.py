@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
+
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """For each test sample: class probabilities or means, and the true label's log-likelihood."""
+    """For each test sample: the task's `value`, and the true label's log-likelihood."""
 
     value: Tensor
     log_likelihood: Tensor
@@ -29,36 +30,103 @@ class Prediction:
             likelihoods.logsumexp(0) - math.log(len(members)),
         )
 
+    @staticmethod
+    def joined(parts: Sequence["Prediction"]) -> "Prediction":
+        """The predictions for successive samples, as one."""
+        if len(parts) == 1:
+            return parts[0]
+        values, likelihoods = zip(*((at.value, at.log_likelihood) for at in parts), strict=True)
+        return Prediction(torch.cat(values), torch.cat(likelihoods))
+
 
 class Task(ABC):
-    """A loss to train by, and the scores of predictions of `test_labels`."""
+    """A loss to train by, and the scores of predictions of `test_labels`.
+
+    A batch's loss is the mean of its samples' `losses`, by their `weights`; or else `own_loss`.
+    """
 
     outputs: int
-    """The width of a model's output."""
+    """The values that a model gives for each thing that it predicts."""
+    entropy: float
+    """H(Y) in nats: the log loss of the best answer that ignores the input."""
+    answer_bits: int | None = None
+    """The size of one model's answer to a query, where that is not its whole `value`."""
 
     def __init__(self, test_labels: Tensor) -> None:
         self.labels = test_labels
+        self.class_weights: Tensor | None = None
+        self.own_loss: Callable[[Tensor, Tensor], Tensor] | None = None
+        """From a batch's `shaped` output and its labels to its loss."""
+        self.own_scores: dict[str, Callable[[Tensor, Tensor], float]] = {}
+        """By column of `metrics`: from values and labels, both `in_own_unit`, to a score."""
+
+    def fits(self, width: int) -> bool:
+        """Whether a model may give `width` values for a sample."""
+        return width == self.outputs
+
+    def shaped(self, output: Tensor) -> Tensor:
+        """A batch's `output`, which has a row for each sample, as a plain loop's loss takes it."""
+        return output
 
     @abstractmethod
     def losses(self, output: Tensor, labels: Tensor) -> Tensor:
-        """Each sample's negative log-likelihood, in nats."""
+        """Each sample's loss."""
 
-    def gradient(self, output: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
-        """The gradient at `output` of the samples' losses, added up by their `shares`."""
+    def weights(self, labels: Tensor) -> Tensor | None:
+        """What each sample counts for in its batch; None if all count alike."""
+        return None
+
+    def loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        """The loss of one batch."""
+        if self.own_loss:
+            return self.own_loss(self.shaped(output), labels)
+        return self.losses(output, labels) @ self._shares(labels, (len(labels),), 1.0)
+
+    def gradient(
+        self, output: Tensor, labels: Tensor, sizes: tuple[int, ...], factor: float = 1.0
+    ) -> Tensor:
+        """The gradient at `output` of `factor` times each batch's loss.
+
+        The batches lie one after the other, equally long, and the first `sizes` samples count.
+        """
+        if self.own_loss is None:
+            return self.weighted_gradient(output, labels, self._shares(labels, sizes, factor))
+        gradient, width = torch.zeros_like(output), len(labels) // len(sizes)
+        for start, size in zip(range(0, len(labels), width), sizes, strict=True):
+            batch = slice(start, start + size)
+            # A copy is aligned alike in any cohort, and so rounds alike.
+            own = output[batch].detach().clone().requires_grad_()
+            gradient[batch] = torch.autograd.grad(
+                factor * self.loss(own.clone(), labels[batch]), own
+            )[0]
+        return gradient
+
+    def weighted_gradient(self, output: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+        """The gradient at `output` of the samples' `losses`, added up by their `shares`."""
         output = output.detach().requires_grad_()
         return torch.autograd.grad(self.losses(output, labels), output, shares)[0]
 
-    def mean_gradient(self, output: Tensor, labels: Tensor, weight: float = 1.0) -> Tensor:
-        """That of `weight` times the mean loss of the samples whose labels were not erased."""
-        if labels.is_floating_point() and (erased := labels.isnan()).any():
-            known = ~erased.reshape(len(labels), -1).any(1)
-            labels = labels.nan_to_num().to(self.labels.dtype)
-            return self.gradient(output, labels, weight * known / known.sum().clamp(min=1))
-        return self.gradient(output, labels, _even_shares(weight, labels.shape[0]))
+    def _shares(self, labels: Tensor, sizes: tuple[int, ...], factor: float) -> Tensor:
+        shares = _even_shares(sizes, len(labels) // len(sizes), factor, labels.device)
+        weights = self.weights(labels)
+        if weights is None:
+            return shares
+        weights = (weights * (shares != 0)).double().view(len(sizes), -1)
+        return (factor * weights / weights.sum(1, keepdim=True).clamp(min=1e-30)).float().ravel()
+
+    def mean_gradient(self, output: Tensor, labels: Tensor, factor: float = 1.0) -> Tensor:
+        """That of `factor` times the loss of one batch, less the samples with erased labels."""
+        if not (labels.is_floating_point() and labels.isnan().any()):
+            return self.gradient(output, labels, (len(labels),), factor)
+        known, gradient = ~labels.isnan().reshape(len(labels), -1).any(1), torch.zeros_like(output)
+        if known.any():
+            labels = labels[known].to(self.labels.dtype)
+            gradient[known] = self.gradient(output[known], labels, (len(labels),), factor)
+        return gradient
 
     @abstractmethod
-    def predict(self, output: Tensor) -> Prediction:
-        """What a model's `output` on the whole test set says."""
+    def predict(self, output: Tensor, samples: Any = ALL) -> Prediction:
+        """What a model's `output` on the test `samples` says."""
 
     @abstractmethod
     def constant_output(self) -> Tensor:
@@ -66,14 +134,31 @@ class Task(ABC):
 
     @abstractmethod
     def value(self, output: Tensor) -> Tensor:
-        """The class probabilities, or the means, that an `output` stands for."""
+        """The probabilities, the means or the tokens that an `output` stands for."""
 
-    @abstractmethod
-    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
-        """For the test `samples`, 1 where the predicted `value` is right and 0 where it is wrong;
-        NaN if the task has no such notion."""
+    def perfect_value(self) -> Tensor:
+        """The `value` of a model that is right about the whole test set."""
+        return self.labels
 
-    def errors(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
+    def in_own_unit(self, values: Tensor) -> Tensor:
+        """Labels, or their predicted `values`, as the source has them."""
+        return values
+
+    def hits(self, value: Tensor, samples: Any = ALL) -> Tensor:
+        """For the test `samples`, how far the predicted `value` is right, from 0 to 1; NaN if the
+        task has no such notion."""
+        return torch.full((len(value),), math.nan)
+
+    def accuracy(self, hits: np.ndarray, samples: Any = ALL) -> float:
+        """Over the test `samples`, given the `hits` of all."""
+        own = hits[samples]
+        return float(own.sum()) / len(own) if len(own) else math.nan
+
+    def constant_accuracy(self, samples: np.ndarray) -> float:
+        """The best that one answer does on the test `samples`."""
+        return math.nan
+
+    def errors(self, value: Tensor, samples: Any = ALL) -> Tensor:
         """How far `value` is from the truth, in the label's unit; NaN if that means nothing."""
         return torch.full((len(value),), math.nan)
 
@@ -82,91 +167,26 @@ class Task(ABC):
         value = torch.stack(list(values))
         return (self.hits(value, samples) == 1).numpy(), self.errors(value, samples).numpy()
 
+    def scores(self, prediction: Prediction) -> dict[str, float]:
+        """Columns of `metrics`. Relevance is H(Y) less the log loss: Moldoveanu and Zaidi's (6)."""
+        log_loss = self.log_loss(prediction)
+        scores = {"log_loss": log_loss, "relevance_bits": (self.entropy - log_loss) / math.log(2)}
+        for column, score in self.own_scores.items() if math.isfinite(log_loss) else ():
+            scores[column] = score(*map(self.in_own_unit, (prediction.value, self.labels)))
+        return self.usual_scores(prediction) | scores
+
+    def log_loss(self, prediction: Prediction) -> float:
+        """The mean negative log-likelihood of a label, in nats."""
+        return -float(prediction.log_likelihood.double().mean())
+
     @abstractmethod
-    def scores(self, prediction: Prediction) -> dict[str, float]: ...
+    def usual_scores(self, prediction: Prediction) -> dict[str, float]:
+        """Those that go with this kind of task."""
 
 
 @lru_cache(maxsize=64)
-def _even_shares(total: float, samples: int) -> Tensor:
-    return torch.full((samples,), float(total)) / samples
-
-
-def _information(prediction: Prediction, entropy: float) -> dict[str, float]:
-    """Relevance is H(Y) less the log loss: eq. (6) of Moldoveanu and Zaidi."""
-    log_loss = -float(prediction.log_likelihood.double().mean())
-    return {"log_loss": log_loss, "relevance_bits": (entropy - log_loss) / math.log(2)}
-
-
-class Classification(Task):
-    """Logits for each class, trained by cross-entropy."""
-
-    def __init__(self, test_labels: Tensor, classes: int) -> None:
-        super().__init__(test_labels)
-        self.outputs = classes
-        shares = test_labels.bincount().double() / len(test_labels)
-        self._entropy = float(torch.special.entr(shares).sum())
-
-    def losses(self, output: Tensor, labels: Tensor) -> Tensor:
-        return functional.cross_entropy(output, labels, reduction="none")
-
-    def gradient(self, output: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
-        # What autograd would run, without its overhead, which is a fifth of a small step.
-        log_shares = output.detach().log_softmax(1)
-        picked = torch.zeros_like(log_shares).scatter_(1, labels[:, None], -shares[:, None])
-        return torch._log_softmax_backward_data(picked, log_shares, 1, log_shares.dtype)
-
-    def predict(self, output: Tensor) -> Prediction:
-        return Prediction(self.value(output), -self.losses(output, self.labels))
-
-    def constant_output(self) -> Tensor:
-        counts = self.labels.bincount(minlength=self.outputs)
-        return counts.float().log().expand(len(self.labels), -1)
-
-    def value(self, output: Tensor) -> Tensor:
-        return output.softmax(1)
-
-    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
-        return (value.argmax(1) == self.labels[samples]).double()
-
-    def scores(self, prediction: Prediction) -> dict[str, float]:
-        accuracy = float(self.hits(prediction.value).mean())
-        return {"accuracy": accuracy, **_information(prediction, self._entropy)}
-
-
-class Regression(Task):
-    """A Gaussian for each standardized target. H(Y) is that of the best constant Gaussian."""
-
-    def __init__(self, test_labels: Tensor, scale: Tensor, learn_variance: bool) -> None:
-        super().__init__(test_labels)
-        self._targets, self._scale = test_labels.shape[1], scale
-        self.outputs = self._targets * (2 if learn_variance else 1)
-        variance = test_labels.double().var(0, correction=0) * scale**2
-        self._entropy = float((2 * math.pi * math.e * variance).log().sum() / 2)
-
-    def losses(self, output: Tensor, labels: Tensor) -> Tensor:
-        squares = (output[:, : self._targets] - labels).square()
-        if self.outputs > self._targets:
-            log_variance = output[:, self._targets :].clamp(-14, 14)
-            squares = squares * (-log_variance).exp() + log_variance
-        return (squares + math.log(2 * math.pi)).sum(1) / 2
-
-    def predict(self, output: Tensor) -> Prediction:
-        losses = self.losses(output, self.labels) + self._scale.log().sum()
-        return Prediction(self.value(output), -losses)
-
-    def constant_output(self) -> Tensor:
-        gaussian = torch.cat([self.labels.mean(0), self.labels.var(0, correction=0).log()])
-        return gaussian[: self.outputs].expand(len(self.labels), -1)
-
-    def value(self, output: Tensor) -> Tensor:
-        return output[:, : self._targets]
-
-    def errors(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
-        return ((value - self.labels[samples]).double() * self._scale).norm(dim=1)
-
-    def hits(self, value: Tensor, samples: Any = slice(None)) -> Tensor:
-        return torch.full((len(value),), math.nan)
-
-    def scores(self, prediction: Prediction) -> dict[str, float]:
-        rmse = float(self.errors(prediction.value).square().mean().sqrt())
-        return {"rmse": rmse, **_information(prediction, self._entropy)}
+def _even_shares(sizes: tuple[int, ...], width: int, total: float, device: torch.device) -> Tensor:
+    """Each sample's weight in its batch's mean loss; none for those that only fill it up."""
+    size = np.array(sizes, np.float32)[:, None]
+    shares = (np.arange(width) < size) * np.float32(total) / size
+    return torch.from_numpy(shares.ravel()).to(device)

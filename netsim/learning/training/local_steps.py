@@ -1,7 +1,6 @@
 """A node's steps over its own batches, taken in a cohort where the net allows it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import groupby
 from typing import Any, Self
 
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from netsim.learning.training.learner import Learner
 from netsim.learning.training.passes import dense_chains
-from netsim.learning.training.shard import Batches
+from netsim.learning.training.shard import Batches, Shard
 from netsim.learning.training.thread_pool import Batchable
 
 _FILLED_TO = 32  # samples, or a multiple
@@ -54,17 +53,23 @@ class LocalSteps(Batchable):
             sizes = tuple(map(len, rows))
             filled = [own if len(own) == width else np.resize(own, width) for own in rows]
             index = torch.from_numpy(np.concatenate(filled)).to(host.device)
-            *inputs, labels = (_gather(column[span], index) for column in columns)
+            labels = _gather(columns[-1][span], index)
+            if first.batches.shard.augmenter:
+                inputs = [view.to(host.device) for view in _augmented(shards[span], rows, width)]
+            else:
+                inputs = [_gather(column[span], index) for column in columns[:-1]]
             output = part.forward(inputs, sizes)
-            part.step([output], [task.gradient(output, labels, _shares(sizes, width, host.device))])
+            part.step([output], [task.gradient(output, labels, sizes)])
         return [job.then() if job.then else None for job in jobs]
 
 
-@lru_cache(maxsize=64)
-def _shares(sizes: tuple[int, ...], width: int, device: torch.device) -> Tensor:
-    """Each sample's weight in its batch's mean loss; none for those that only fill it up."""
-    size = np.array(sizes, np.float32)[:, None]
-    return torch.from_numpy(((np.arange(width) < size) / size).ravel()).to(device)
+def _augmented(shards: Sequence[Shard], rows: Sequence[np.ndarray], width: int) -> list[Tensor]:
+    """Each view of the members' batches in turn, each filled up to `width` after it is changed."""
+    batches = [
+        [view[torch.arange(width) % len(own)] for view in shard.inputs(torch.from_numpy(own))]
+        for shard, own in zip(shards, rows, strict=True)
+    ]
+    return [torch.cat(views) for views in zip(*batches, strict=True)]
 
 
 def _gather(sources: Sequence[Tensor], index: Tensor) -> Tensor:

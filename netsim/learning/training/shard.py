@@ -11,6 +11,7 @@ from torch import Tensor
 from netsim.learning.evaluation.task import Task
 from netsim.learning.models.net import Net
 from netsim.learning.settings import TrainSettings
+from netsim.learning.training.augmentation import Augmenter
 from netsim.streams import generator
 
 
@@ -25,6 +26,7 @@ class Shard:
     train: TrainSettings
     seed: int
     name: str
+    augmenter: Augmenter | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -34,9 +36,13 @@ class Shard:
         """Batches in one pass."""
         return math.ceil(len(self) / self.train.batch_size)
 
-    def inputs(self, batch: Tensor) -> list[Tensor]:
-        """Each view of the samples in `batch`."""
-        return [view.index_select(0, batch) for view in self.views]
+    def inputs(self, batch: Tensor, number: int | None = None) -> list[Tensor]:
+        """Each view of the samples in `batch`, as `train.augment` changes them.
+
+        Nodes that must change a batch alike give its `number`; by default it is the next.
+        """
+        views = [view.index_select(0, batch) for view in self.views]
+        return self.augmenter(views, number) if self.augmenter else views
 
     def batches(self, round: int, epochs: int = 1, steps: int | None = None) -> "Batches":
         """`epochs` shuffled passes for this round, or as much of them as makes `steps` batches."""

@@ -68,9 +68,14 @@ class Quantity:
 SCORES = {
     "accuracy": Quantity("accuracy", "%", higher_is_better=True),
     "local_accuracy": Quantity("local accuracy", "%", higher_is_better=True),
+    "macro_f1": Quantity("macro-F1", "%", higher_is_better=True),
+    "auc": Quantity("AUC", "%", higher_is_better=True),
     "log_loss": Quantity("log loss"),
+    "perplexity": Quantity("perplexity"),
     "relevance_bits": Quantity("relevance in bits", higher_is_better=True),
     "rmse": Quantity("RMSE"),
+    "user_score": Quantity("your score", higher_is_better=True),
+    "user_error": Quantity("your error"),
     "inference_bits": Quantity("bits per inference"),
 }
 COSTS = {

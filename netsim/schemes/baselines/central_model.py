@@ -12,11 +12,14 @@ from netsim.errors import SimulationError
 from netsim.learning.codecs import Codec, Float32
 from netsim.learning.evaluation import pipeline
 from netsim.learning.evaluation.judge import Score, States
+from netsim.learning.evaluation.task import ALL
 from netsim.learning.evaluation.whole_models import HubModel
+from netsim.learning.mapped_tensor import as_array, as_tensor
 from netsim.learning.payload import Encoded
 from netsim.learning.problem import Problem
 from netsim.learning.training.shard import Shard
 from netsim.learning.training.thread_pool import ParallelMap
+from netsim.mapped import concatenate, take
 
 Upload = tuple[Sequence[Tensor], Tensor | None]
 """Views, and their labels unless another node sends those."""
@@ -30,11 +33,12 @@ class CentralModel(HubModel):
         self._codec = codec
         self._test = [self.readings(view, at) for at, view in enumerate(problem.test_views)]
 
-    def readings(self, rows: Tensor, view: int) -> Encoded:
-        """`rows` of view number `view`, as they are sent."""
+    def readings(self, values: Tensor, view: int, rows: np.ndarray | slice = ALL) -> Encoded:
+        """The `rows` of `values`, which are of view number `view`, as they are sent."""
+        values = as_tensor(take(as_array(values), rows))
         if type(self._codec) is Float32:
-            return Encoded(rows, len(rows) * self.problem.data.native_bits[view])
-        return self.coded(self._codec.coder(), rows, "view", str(view), adapt=True)
+            return Encoded(values, len(values) * self.problem.data.native_bits[view])
+        return self.coded(self._codec.coder(), values[:], "view", str(view), adapt=True)
 
     def gather(self, uploads: Sequence[Upload]) -> Shard:
         """The nodes' uploads, in node order, as the hub's training set."""
@@ -43,14 +47,20 @@ class CentralModel(HubModel):
         if self.problem.data.layout == "views":
             views = [view for (view,) in held]
         else:
-            views = [*map(torch.cat, zip(*held, strict=True))]
+            views = [as_tensor(concatenate([*map(as_array, at)])) for at in zip(*held, strict=True)]
         # A sample of which datagrams lost any part is left out.
-        erased = sum(each.reshape(len(each), -1).sum(1).isnan() for each in (labels, *views))
+        arrived = (each for each in (labels, *views) if isinstance(each, Tensor))
+        erased = sum(each.reshape(len(each), -1).sum(1).isnan() for each in arrived)
         rows = np.flatnonzero(np.asarray(erased) == 0)
         if not len(rows):
             raise SimulationError("no sample reached the hub whole")
-        shard = self.problem.aligned_shard(views, labels.nan_to_num().to(self.problem.labels.dtype))
-        return replace(shard, rows=rows)
+        # Whole numbers became fractions if any was lost.
+        own = (self.problem.labels, *self.problem.train_views)
+        labels, *views = (
+            each if each.dtype == like.dtype else each[:].nan_to_num().to(like.dtype)
+            for each, like in zip((labels, *views), own, strict=True)
+        )
+        return replace(self.problem.aligned_shard(views, labels), rows=rows)
 
     def deploy(self, modules: Mapping[str, Any]) -> list[pipeline.Step]:
         problem, run = self.problem, modules[self.problem.hub].masked
@@ -62,8 +72,6 @@ class CentralModel(HubModel):
     def score(self, states: States, parallel_map: ParallelMap) -> Score:
         hub, task = self.problem.hub, self.problem.task
         views = [self.problem.host.kept(view.value) for view in self._test]
-        score = self.all_nodes(
-            task.predict(self.outputs(self.net, states[hub], views, hub, parallel_map))
-        )
+        score = self.all_nodes(self.predicted(self.net, states[hub], views, hub, parallel_map))
         score.metrics["inference_bits"] = sum(view.bits for view in self._test) / len(task.labels)
         return score

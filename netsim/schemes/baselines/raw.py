@@ -6,7 +6,10 @@ from typing import ClassVar
 
 from netsim import learning
 from netsim.agents import Node, Team
+from netsim.errors import InputError
+from netsim.learning.codecs import Float32
 from netsim.learning.data import Data, DataSettings
+from netsim.memory import require_memory
 from netsim.schemes.base import Scheme
 from netsim.schemes.baselines.local import train_alone
 from netsim.schemes.footprint import Footprint
@@ -22,6 +25,12 @@ class Raw(Scheme):
     kind: str = "raw"
 
     def adapt(self, data: Data, settings: DataSettings, nodes: int) -> Data:
+        if type(self.codec) is Float32:
+            return data
+        if data.tokens:
+            raise InputError("would make nonsense of token ids; use float32 here", ("codec",))
+        values = sum(view.size for view in (*data.train.views, *data.test.views))
+        require_memory(4 * values, "the decoded samples", "use float32 here", ("codec",))
         return data
 
     def footprint(self, data: Data, nodes: tuple[str, ...]) -> Footprint:
@@ -36,7 +45,7 @@ class Raw(Scheme):
             shard = problem.shard(node.name)
             first = problem.seen_by(node.name).start or 0
             views = [
-                model.readings(view[shard.rows], first + at) for at, view in enumerate(shard.views)
+                model.readings(view, first + at, shard.rows) for at, view in enumerate(shard.views)
             ]
             # Nodes that hold views of the same samples hold the same labels, and one copy will do.
             labels = shard.labels[shard.rows] if first == 0 else None

@@ -32,11 +32,11 @@ class Inl(InlSettings):
         """A node other than the hub: it encodes its view, fuses what comes in, or does both."""
         net, rate_weight = model.nets[node.name], model.roles[node.name].rate_weight
         learner = model.problem.learner(net, node.name, alternating=True)
-        exchange, views = self._exchange(model, node), model.training_views(node.name)
+        shard = model.problem.aligned_shard(model.training_views(node.name), model.problem.labels)
+        exchange = self._exchange(model, node)
 
         def forward(batch: Tensor, incoming: list[Tensor]) -> Any:
-            own = (view.index_select(0, batch) for view in views)
-            latent, *rates = learner.forward(*own, *incoming)
+            latent, *rates = learner.forward(*shard.inputs(batch, node.step), *incoming)
             return latent, rates, exchange.code_latent(latent)
 
         def backward(latent: Tensor, rates: list[Tensor], gradients: list[Tensor]) -> Any:

@@ -102,12 +102,12 @@ class SplitModel(Judge):
         def predict(node: str, parallel_map: ParallelMap) -> Prediction:
             flow = self.views_of(node)
             bits[node] = 0
-            for index, (part, net) in enumerate(self.nets.items()):
-                flow = [self.outputs(net, state.weights[part], flow, node, parallel_map)]
-                if index < len(self.nets) - 1:
-                    sent = self.coded(state.coders[part], flow[0], node, part)
-                    flow, bits[node] = [sent.value], bits[node] + sent.bits
-            return self.problem.task.predict(flow[0])
+            *senders, (last, _) = self.nets.items()
+            for part, net in senders:
+                output = self.outputs(net, state.weights[part], flow, node, parallel_map)
+                sent = self.coded(state.coders[part], output, node, part)
+                flow, bits[node] = [sent.value], bits[node] + sent.bits
+            return self.predicted(self.nets[last], state.weights[last], flow, node, parallel_map)
 
         score = self.one_model(predict, parallel_map)
         # The hub already has the predictions to pool, unless the clients run the last layer.

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import Key
+from netsim.learning.settings import LOWER_IS_BETTER
 from netsim.scenario.points import Experiment
 from netsim.scenario.sweep import Choice, Point, assignments, describe, grid
 from netsim.scenario.tree import Tree
@@ -16,7 +17,6 @@ from netsim.settings import fingerprint
 from netsim.study.planning.run import Run
 
 _LEARN_NOTHING = [cls.model_fields["kind"].default for cls in SCHEMES if not cls.learns]
-_LOWER_IS_BETTER = ("log_loss", "rmse")
 _SEEDS = ("seed", "seeds")
 _TIMING = ("network", "devices", "nodes", "trace", "mode", "stop", "target", "inference", "events")
 # With these, candidates would be judged by the one network that they are tried on.
@@ -35,13 +35,13 @@ class Tuning:
     def metric(self, rows: Sequence[Mapping[str, Any]]) -> str:
         """The score that the candidates' `rows` are judged by."""
         if target := self.candidates[0].trial.scenario.target:
-            return target.metric
+            return target.column
         return "rmse" if any(_has(row, "rmse") for row in rows) else "accuracy"
 
     def winner(self, rows: Sequence[Mapping[str, Any]]) -> int:
         """The best candidate's position. A diverged or failed one loses; ties go to the first."""
         metric = self.metric(rows)
-        sign = 1 if metric in _LOWER_IS_BETTER else -1
+        sign = 1 if metric in LOWER_IS_BETTER else -1
         losses = [
             sign * row[metric] if _is_ranked(row) and _has(row, metric) else math.inf
             for row in rows
@@ -91,7 +91,7 @@ class Tunings:
         first = Run(trying.but(own=(*experiment.own, *points[0])))
         learned = first.recording_id or describe(_without(experiment.choices, _TIMING))
         target = first.trial.scenario.target
-        metric = target.metric if target else ""
+        metric = target.column if target else ""
         problem = (first.experiment.name, learned, describe(experiment.own), block.text(), metric)
         if problem not in self._by_problem:
             runs = [first, *(Run(trying.but(own=(*experiment.own, *p))) for p in points[1:])]

@@ -24,6 +24,7 @@ def hashes(trial: Trial) -> Hashes:
         environment(),
         scheme.model_copy(update={"name": None}),
         (scenario.data, scenario.scoring, scenario.host, scenario.seed_of("learning")),
+        scenario.target and scenario.target.own_metric,
         (trial.length, trial.topology.data_nodes, trial.edges, scenario.stop.time is None),
     )
     run = fingerprint(

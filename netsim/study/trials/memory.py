@@ -11,6 +11,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from netsim import learning
 from netsim.errors import count
 from netsim.learning.data import Data
@@ -69,7 +71,7 @@ def workers_that_fit(runs: Iterable[str]) -> int:
 def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
     """What training `scheme` on `data` holds, by the footprint that the scheme declares."""
     footprint, train = scheme.footprint(data, nodes), scheme.train
-    outputs = data.classes or data.train.labels.shape[1]
+    outputs = data.outputs
     each = [_encoder(model, shape, outputs) for model, shape in footprint.encoders]
     encoders, widths = sum((size for size, _ in each), Size()), [width for _, width in each]
     latents = sum(widths) if footprint.decodes_all_latents else min(widths)
@@ -78,7 +80,7 @@ def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
 
     # Where several nodes see one clean view, it is one array.
     arrays = {id(view): view for samples in (data.train, data.test) for view in samples.views}
-    data_bytes = sum(view.nbytes for view in arrays.values())
+    data_bytes = sum(view.nbytes for view in arrays.values() if isinstance(view, np.ndarray))
     batch = min(train.batch_size, max(map(len, data.train_shares)))
     in_training = footprint.encoders_in_training * encoders.weights
     in_training += footprint.decoders_in_training * decoder.weights
@@ -88,7 +90,8 @@ def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
 
     copies = footprint.copies_per_holder * footprint.holders + 6
     working = copies * size.weights + 4 * batch * size.activations
-    scores = len(data.test) * footprint.holders * ((data.classes or 1) + 3)
+    answer = data.test.labels.shape[1] if data.task == "next-token" else data.classes or 1
+    scores = len(data.test) * footprint.holders * (answer + 3)
     scored_at_once = min(len(data.test), HostSettings().scored_rows(data.test.views[0][0].size))
     values = least + working + scores + 2 * scored_at_once * size.activations
     return Need(

@@ -18,6 +18,7 @@ from netsim.network.topology import Topology, lay_out, require_nodes
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme, Workload
 from netsim.settings import fingerprint
+from netsim.study.trials.fitting import fitted
 
 if TYPE_CHECKING:
     from netsim.agents import Team
@@ -142,7 +143,9 @@ class Trial:
         data, settings = self.all_data(), self.scenario.data
         assert settings is not None
         with self.within_scheme():
-            return self.scheme.adapt(data, settings, len(data.train_shares))
+            data = self.scheme.adapt(data, settings, len(data.train_shares))
+            encoders = self.scheme.encoders_of(data, self.topology.data_nodes)
+            return fitted(data, [model for model, _ in encoders])
 
     def team(self) -> Team:
         """The agents, and with them the data and the untrained models."""
@@ -161,6 +164,7 @@ class Trial:
             model=scheme.model,
             train=scheme.train,
             scoring=scenario.scoring,
+            target=scenario.target,
             host=learning.Host(scenario.host),
         )
         with self.within_scheme():

@@ -44,7 +44,7 @@ def check(trial: Trial, data: bool = True) -> list[str]:
     held = trial.data() if data and trial.scheme.learns else None
     if held and scenario.target:
         with under_key("target"):
-            scenario.target.check(classifies=held.classes is not None)
+            scenario.target.check(held.task)
     _ = trial.edges  # Finding them refuses a graph that does not suit the network.
     events = [*trial.events("training"), *trial.events("inference")]
     if scenario.inference:
@@ -83,13 +83,16 @@ def _check_model(trial: Trial, data: Data) -> list[str]:
     encoders = dict.fromkeys(scheme.encoders_of(data, trial.topology.data_nodes))
     for model, shape in encoders:
         model.check_view(shape)
-    if not scheme.may_not_fit:
+    own_metric = trial.scenario.target and trial.scenario.target.own_metric
+    if not (scheme.may_not_fit or scheme.train.may_not_fit or own_metric or data.tokens):
         return []
-    built = scheme.model_copy(update={"name": None, "train": TrainSettings()})
-    key = fingerprint(built, shapes, data.classes, trial.edges)
+    tried = {key: getattr(scheme.train, key) for key in ("loss", "class_weights", "augment")}
+    built = scheme.model_copy(update={"name": None, "train": TrainSettings(**tried)})
+    key = fingerprint(built, shapes, data_id(trial), own_metric, trial.edges)
     if key not in _model_notes:
         judge, notes = trial.team().judge, list[str]()
         if judge:
+            _ = judge.problem.augmentation  # Making it tries it.
             for model, shape in encoders:
                 notes += learning.notes_on(model, shape, judge.problem.task.outputs)
         _model_notes[key] = list(dict.fromkeys(notes))

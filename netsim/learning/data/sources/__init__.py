@@ -13,6 +13,7 @@ from netsim.learning.data.sources.gaussian import Gaussian
 from netsim.learning.data.sources.localization import Localization
 from netsim.settings import as_spelled, content_digest, hashing, kinds, locate
 from netsim.usercode import Code, is_code, read_code
+from netsim.usercode.datasets import is_dataset
 
 Synthetic = Gaussian | Localization
 AnySource = str | Path | Code | Synthetic
@@ -23,6 +24,9 @@ _Name: Any = Literal[*named.NAMES, *_SYNTHETIC]
 def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     if is_code(value):
         return read_code(value, info)
+    if is_dataset(value) or (isinstance(value, tuple) and value and all(map(is_dataset, value))):
+        known = (info.context or {}).get("code", {})
+        return known.setdefault(id(value), Code("Dataset", given=lambda: value))
     if hasattr(value, "to_parquet"):
         raise ValueError("found a data frame; save it with to_parquet(), and give that file's path")
     if isinstance(value, str) and (name := value.lower().replace("_", "-")) in named.NAMES:

@@ -26,11 +26,13 @@ _UNIX_S = (1e9, 2.2e9)
 """The years 2001 to 2039."""
 
 
-def without_counters(sheet: Sheet, names: list[str], label: str, notes: list[str]) -> list[str]:
-    """`names` without those that number or time the rows.
+def counters(
+    sheet: Sheet, names: list[str], label: str, notes: list[str], only_certain: bool = False
+) -> list[str]:
+    """Those of `names` that time the rows, and then those that number them.
 
     A column that the rows are sorted by may be a clock or a feature. It is refused if it would
-    give the label away, and otherwise gets a note.
+    give the label away, and otherwise gets a note; with `only_certain`, it is a feature.
     """
     left_out, ordered = {}, []
     for name in _candidates(sheet, names):
@@ -43,7 +45,7 @@ def without_counters(sheet: Sheet, names: list[str], label: str, notes: list[str
             left_out[name] = "numbers"
         elif _is_clock(name, values, labels):
             left_out[name] = "times"
-        elif len(values) >= _TELLING_ROWS and len(np.unique(values)) > 2:
+        elif not only_certain and len(values) >= _TELLING_ROWS and len(np.unique(values)) > 2:
             if _runs_on(values) and _tells_recordings_apart(values, labels):
                 raise _clock_or_feature(sheet, name)
             if _share_in_order(values, strictly=False) == 1:
@@ -55,7 +57,7 @@ def without_counters(sheet: Sheet, names: list[str], label: str, notes: list[str
             f"the rows are in the order of {shortlist(ordered, 4)}, which is learned from; list a "
             "counter or a time in data.ignore, because it can give the label away"
         )
-    return [name for name in names if name not in left_out]
+    return sorted(left_out, key=lambda name: left_out[name] != "times")
 
 
 def _clock_or_feature(sheet: Sheet, name: str) -> InputError:

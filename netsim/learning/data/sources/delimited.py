@@ -24,10 +24,10 @@ def read_text_table(path: Path, settings: DataSettings) -> Sheet:
             "here, such as cp1252 or utf-16",
             ("data", "encoding"),
         ) from None
-    label = settings.label_columns[0]
+    label = next(iter(settings.label_columns + settings.text), None)
     layout = _headed_by(label) if settings.columns is None else _named_by(settings)
     sheet, outline = read_delimited(text, layout, path, KEY)
-    if sheet.table.num_columns < 2:
+    if sheet.table.num_columns < 2 and settings.label_columns:
         raise InputError(
             f"{path} holds no table; expected columns separated by commas, semicolons, tabs, "
             "bars or spaces",
@@ -38,7 +38,7 @@ def read_text_table(path: Path, settings: DataSettings) -> Sheet:
     if settings.columns is not None:
         sheet = _with_names(sheet, outline, settings.columns)
     elif not outline.header:
-        raise _no_header(outline, label, path)
+        raise _no_header(outline, label or "text", path)
     return replace(sheet, decimal=settings.decimal or sheet.decimal)
 
 
@@ -56,10 +56,12 @@ def _looks_like_names(row: Row) -> bool:
     return counted or 2 * _words(row) > _filled(row)
 
 
-def _headed_by(label: str) -> Layout:
-    """The header is the row that names the label."""
+def _headed_by(label: str | None) -> Layout:
+    """The header is the row that names the label. Where there is none, it holds only names."""
 
     def is_header(row: Row) -> bool:
+        if label is None:
+            return _looks_like_names(row) and not any(" " in cell for cell in row)
         if not NUMERAL.fullmatch(label) and label.casefold() in map(str.casefold, row):
             return True
         # A row of data can match the label as a prefix.

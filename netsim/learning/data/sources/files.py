@@ -7,25 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.json
 import pyarrow.parquet as pq
 
 from netsim.errors import InputError, shortlist
 from netsim.learning.data.settings import DataSettings
+from netsim.learning.data.sources import numpy_files
 from netsim.learning.data.sources.arrays import from_arrays
 from netsim.learning.data.sources.dataset import KEY, Dataset
 from netsim.learning.data.sources.delimited import read_text_table
+from netsim.learning.data.sources.image_folders import from_folders, is_image_file
 from netsim.learning.data.sources.tables import from_sheets
+from netsim.learning.data.sources.texts import running_text
 from netsim.memory import require_memory
+from netsim.settings import files_in
 from netsim.tabular.names import words
 from netsim.tabular.sheet import Sheet
 
 _PARQUET = (".parquet", ".pq")
-_TABLES = (*_PARQUET, ".csv", ".tsv")
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".mat", ".h5", ".hdf5", ".npy")
+_TABLES = (*_PARQUET, ".csv", ".tsv", ".jsonl")
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".json", ".mat", ".h5", ".hdf5")
 _ARCHIVES_AND_PICKLES = (".zip", ".gz", ".tar", ".pkl", ".pickle", ".pt", ".pth")
 _IDX_NAME = re.compile(r"(train|t10k|test)-(images|labels)[-.]idx\d-ubyte(\.gz)?$")
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -42,16 +47,19 @@ _DAMAGE = (
 
 
 def read(path: Path, settings: DataSettings) -> Dataset:
-    """The data set in a file, or in a folder of tables or IDX files."""
+    """The data set in a file, or in a folder of tables, arrays, images or IDX files."""
     if path.is_dir():
         return _read_folder(path, settings)
     if path.suffix.lower() == ".npz":
-        with _reading(path, "an .npz file of numbers or text"), ZipFile(path) as archive:
-            arrays = {
-                Path(name).stem: np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
-        return from_arrays(arrays, str(path), settings.owner_column, settings.gaps)
+        with _reading(path, "an .npz file of numbers or text"):
+            arrays = numpy_files.read_npz(path)
+        return from_arrays(arrays, str(path), settings.for_arrays)
+    if path.suffix.lower() == ".npy":
+        raise InputError(
+            f"an .npy file holds one array; name a folder with x.npy and y.npy, not {path}", KEY
+        )
+    if _is_running_text(path, settings):
+        return _read_running_text([path], settings)
     if _IDX_NAME.search(path.name):
         raise InputError(f"IDX files come in sets; name their folder, {path.parent}", KEY)
     if path.suffix.lower() in _OTHER_FORMATS + _ARCHIVES_AND_PICKLES:
@@ -73,6 +81,21 @@ def _reading(path: Path, expected: str) -> Iterator[None]:
         raise InputError(f"cannot read {path} as {expected}: {error}", KEY) from error
 
 
+def _is_running_text(path: Path, settings: DataSettings) -> bool:
+    is_table = settings.text or settings.columns or settings.pad_id is not None
+    return settings.task == "next-token" and path.suffix.lower() == ".txt" and not is_table
+
+
+def _read_running_text(paths: list[Path], settings: DataSettings) -> Dataset:
+    if settings.owner_column:
+        raise InputError("running text has no columns", ("data", "partition", "column"))
+    texts = []
+    for path in paths:
+        with _reading(path, f"{settings.encoding} text (see data.encoding)"):
+            texts.append(path.read_text(settings.encoding).removeprefix("\ufeff"))
+    return running_text(texts, settings.any_tokenizer, settings.max_tokens)
+
+
 def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
     too_large = (f"reading {path}", "save a part of it", KEY)
     if path.suffix.lower() in _PARQUET:
@@ -82,15 +105,14 @@ def _read_sheet(path: Path, settings: DataSettings) -> Sheet:
             return Sheet(path, table, np.arange(1, len(table) + 1), KEY)
     with _reading(path, "a table"):
         require_memory(3 * path.stat().st_size, *too_large)
+        if path.suffix.lower() == ".jsonl":
+            table = pyarrow.json.read_json(path, pyarrow.json.ReadOptions(block_size=2**26))
+            return Sheet(path, table, np.arange(1, len(table) + 1), KEY, "record")
         return read_text_table(path, settings)
 
 
 def _read_folder(folder: Path, settings: DataSettings) -> Dataset:
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
-    )
+    files = files_in(folder)
     if any(_IDX_NAME.search(path.name) for path in files):
         return _read_idx_set(folder, files, settings)
 
@@ -99,12 +121,18 @@ def _read_folder(folder: Path, settings: DataSettings) -> Dataset:
         name = re.compile(rf"(?<![a-z])(my)?{word}(ing)?(data|set)*(?![a-z])")
         return [path for path in files if name.search(words(str(path.relative_to(folder))))]
 
-    tables = [path for path in files if path.suffix.lower() in _TABLES]
+    tables = [p for p in files if p.suffix.lower() in _TABLES or _is_running_text(p, settings)]
     train, test = ([path for path in named(word) if path in tables] for word in ("train", "test"))
+    arrays = [path for path in files if path.suffix.lower() == ".npy" and path.parent == folder]
+    if arrays and not train:
+        return _read_npy_set(folder, arrays, settings)
+    if any(map(is_image_file, files)) and not train:
+        return from_folders(folder, files, settings)
     if not train:
         raise InputError(
             f"{folder} has no training data; expected Parquet, CSV or TSV files with 'train' in "
-            "their names, or IDX files such as train-images-idx3-ubyte.gz. Or name one file",
+            "their names, x.npy and y.npy, a folder of images for each class, or IDX files such "
+            "as train-images-idx3-ubyte.gz. Or name one file",
             KEY,
         )
     if len({(path.parent, path.suffix) for path in train}) > 1 or set(train) & set(test):
@@ -123,10 +151,21 @@ def _read_folder(folder: Path, settings: DataSettings) -> Dataset:
             "name. Or name the training file alone",
             KEY,
         )
-    train_sheets, test_sheets = ([_read_sheet(p, settings) for p in part] for part in (train, test))
-    dataset = from_sheets(train_sheets, test_sheets, settings)
+    if _is_running_text(train[0], settings) and len(train) == 1 >= len(test):
+        dataset = _read_running_text(train + test, settings)
+    else:
+        sheets = ([_read_sheet(path, settings) for path in part] for part in (train, test))
+        dataset = from_sheets(next(sheets), next(sheets), settings)
     notes = (f"in {folder.name}, these files are not used: {listed}",) if unused else ()
     return replace(dataset, notes=dataset.notes + notes)
+
+
+def _read_npy_set(folder: Path, files: list[Path], settings: DataSettings) -> Dataset:
+    arrays = {}
+    for path in files:
+        with _reading(path, "an .npy file of numbers or text"):
+            arrays[path.stem] = numpy_files.read_npy(path)
+    return from_arrays(arrays, str(folder), settings.for_arrays)
 
 
 def _read_idx_set(folder: Path, files: list[Path], settings: DataSettings) -> Dataset:
@@ -149,7 +188,7 @@ def _read_idx_set(folder: Path, files: list[Path], settings: DataSettings) -> Da
             KEY,
         )
     arrays = {role: _read_idx(path) for role, path in found.items()}
-    return from_arrays(arrays, str(folder), settings.owner_column, settings.gaps)
+    return replace(from_arrays(arrays, str(folder), settings.for_arrays), has_two_axes=False)
 
 
 def _read_idx(path: Path) -> np.ndarray:

@@ -57,9 +57,10 @@ def find_gaps(
             present = ~gaps[place[name]]
             if np.isnan(values([name])[0, present]).any():
                 gaps[place[name]] &= ~_are_names(texts, present, name, missing, notes)
-    if missing.numbers:
+    if missing.numbers and features:
         found = values(features)
         gaps[[place[name] for name in features]] |= missing.in_features(found) & ~np.isnan(found)
+    if missing.numbers and labels:
         for name, found in zip(labels, values(labels), strict=True):
             gaps[place[name]] |= missing.in_labels(found, notes) & ~np.isnan(found)
     return np.split(gaps, np.cumsum([len(sheet.table) for sheet in sheets[:-1]], dtype=int), axis=1)

@@ -33,4 +33,4 @@ class Gaussian(Settings):
             generator(seed, "data", "view", node).normal(target, snr**-0.5)
             for node, snr in enumerate(islice(cycle(self.snr), nodes))
         ]
-        return Dataset(target, lambda rows: [view[rows] for view in views])
+        return Dataset(target, views)

@@ -65,7 +65,7 @@ class Localization(Settings):
         labels = position_m
         if self.zones:
             labels = (unit_square * self.zones).astype(int) @ [1, self.zones]
-        return Dataset(labels, lambda rows: [view[rows] for view in views])
+        return Dataset(labels, list(views))
 
     def _loss_db(
         self, position_m: np.ndarray, receiver_m: np.ndarray, rng: np.random.Generator

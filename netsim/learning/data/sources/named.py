@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.learning.data.sources.arrays import from_arrays
+from netsim.learning.data.sources.arrays import ArrayOptions, from_arrays
 from netsim.learning.data.sources.dataset import KEY, Dataset
 
 
@@ -53,14 +53,15 @@ SYSTEM_FOLDER = Path("/usr/share/datasets")
 """Where Debian's packages, such as dataset-fashion-mnist, put their files."""
 
 
-def digits(owner: str | None) -> Dataset:
+def digits(options: ArrayOptions) -> Dataset:
     """1,797 handwritten digits of 8 by 8 pixels, each a row of 64 pixels and the label.
 
     They are the test set of E. Alpaydin and C. Kaynak, Optical Recognition of Handwritten Digits,
     UCI Machine Learning Repository, 1998 (CC BY 4.0).
     """
     table = np.loadtxt(Path(__file__).with_name("digits.csv.gz"), np.uint8, delimiter=",")
-    return from_arrays({"x": table[:, :-1].reshape(-1, 8, 8), "y": table[:, -1]}, "digits", owner)
+    images = table[:, :-1].reshape(-1, 1, 8, 8)
+    return from_arrays({"x": images, "y": table[:, -1]}, "digits", options)
 
 
 def local_folder(name: str) -> Path | None:

@@ -2,21 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from netsim.errors import InputError
-from netsim.learning.data.columns import ColumnFinder
 from netsim.learning.data.labels import are_classes
 from netsim.learning.data.settings import DataSettings
-from netsim.learning.data.sources import cells, gaps, images
+from netsim.learning.data.sources import cells, gaps, images, recordings, sequences
 from netsim.learning.data.sources.categories import NO_CATEGORY, indicators, merge_spellings
-from netsim.learning.data.sources.counters import without_counters
 from netsim.learning.data.sources.dataset import KEY, Dataset
-from netsim.learning.data.views import Columns
+from netsim.learning.data.sources.roles import Roles, roles_of
 from netsim.memory import require_memory
 from netsim.tabular import numbers
 from netsim.tabular.sheet import Sheet
@@ -24,64 +21,70 @@ from netsim.tabular.sheet import Sheet
 _UNNAMED = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
-@dataclass(frozen=True)
-class _Roles:
-    """The names of the columns that are used."""
-
-    label: list[str]
-    owner: list[str]
-    """The partition's column, if it has one."""
-    features: list[str]
-    categorical: set[str]
-    """Those of the features that hold categories."""
-
-    @property
-    def numeric(self) -> list[str]:
-        return [name for name in self.features if name not in self.categorical]
-
-
 def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -> Dataset:
     """The data set in the tables `train` and `test`, whose columns are matched by name."""
     notes: list[str] = []
     sheets = [_named_columns(sheet, notes) for sheet in train + test]
-    roles = _roles(sheets[0], settings, notes)
-    used = list(dict.fromkeys(roles.label + roles.owner + roles.features))
+    roles = roles_of(sheets[0], settings, notes)
     for sheet in sheets:
         if not len(sheet.table):
             raise InputError(f"{sheet.path} has no rows of data", KEY)
-    whole = [_with_decimal(_select(sheet, used), roles) for sheet in sheets]
-    has_images = images.holds_images(whole[0].table.field(roles.features[0]))
-    fillable = [] if has_images else roles.features
-    named = roles.label + roles.owner + [name for name in fillable if name in roles.categorical]
-    missing = gaps.find_gaps(whole, fillable, roles.label, named, settings.gaps, notes)
+    whole = [_with_decimal(_select(sheet, roles.used), roles) for sheet in sheets]
+    fillable = roles.features if roles.kind == "numbers" else []
+    missing = gaps.find_gaps(whole, fillable, roles.label, roles.named, settings.gaps, notes)
     kept = [
         gaps.kept_rows(sheet, own, fillable, settings.gaps, notes)
         for sheet, own in zip(whole, missing, strict=True)
     ]
     sheets = list(map(gaps.only, whole, kept))
-
-    def pictures(rows: np.ndarray) -> list[np.ndarray]:
-        return [images.decode(sheets, name, rows) for name in roles.features]
-
     dataset = Dataset(
         labels=_labels(sheets, roles.label, settings, notes),
-        read=pictures,
+        views=[],
         test_from=sum(len(sheet.table) for sheet in sheets[: len(train)]) if test else None,
         owners=_texts(sheets, roles.owner[0]) if roles.owner else None,
         cite=partial(_cite, [_select(sheet, roles.label[:1]) for sheet in sheets]),
+        label_names=tuple(roles.label),
     )
+
+    def has_classes() -> bool:
+        return len(roles.label) == 1 and are_classes(dataset.labels, settings.task)
+
     for part in (slice(len(train)), slice(len(train), None)):
-        dropped = not all(rows.all() for rows in kept[part])
-        if dropped and len(roles.label) == 1 and are_classes(dataset.labels, settings.task):
+        if not all(rows.all() for rows in kept[part]) and has_classes():
             joined = np.hstack(missing[part]), np.hstack(kept[part])
             gaps.refuse_lost_class(whole[part], *joined, roles.label[0])
-    if not has_images:
+    if roles.kind == "numbers":
         left = [own[:, rows] for own, rows in zip(missing, kept, strict=True)]
         dataset = _with_features(dataset, sheets, left, roles, notes)
-    return replace(dataset, notes=tuple(dict.fromkeys(notes)))
+    else:
+        dataset = _with_cells_as_samples(dataset, sheets, roles, settings)
+    dataset = replace(dataset, notes=tuple(dict.fromkeys(notes)))
+    if settings.window:
+        runs = recordings.numbered(whole, roles.recording, np.hstack(kept))
+        times = recordings.times(sheets, roles.clock[0]) if roles.clock else None
+        return settings.window.cut(dataset, runs, times, has_classes())
+    return dataset
 
 
-def _with_decimal(sheet: Sheet, roles: _Roles) -> Sheet:
+def _with_cells_as_samples(
+    dataset: Dataset, sheets: list[Sheet], roles: Roles, settings: DataSettings
+) -> Dataset:
+    """`dataset` with the tables' images, texts or lists of ids."""
+    if roles.kind == "images":
+        views = [images.in_column(sheets, name, settings.image_size) for name in roles.features]
+        return replace(dataset, views=views)
+    columns = [
+        [cell for sheet in sheets for cell in sheet.table[name].to_pylist()]
+        for name in roles.features
+    ]
+    if roles.kind == "texts":
+        return replace(dataset, texts=np.array([[*map(str, at)] for at in columns], object).T)
+    named = [(f"the column {name!r}", at) for name, at in zip(roles.features, columns, strict=True)]
+    rows, known = sequences.as_rows(named[:1], named[1:], settings.pad_id)
+    return replace(dataset, views=rows, tokens=known)
+
+
+def _with_decimal(sheet: Sheet, roles: Roles) -> Sheet:
     fix = "set data.decimal to '.' or ','"
     return replace(sheet, decimal=numbers.decimal_mark(sheet, roles.numeric + roles.label, fix))
 
@@ -101,6 +104,8 @@ def _texts(sheets: list[Sheet], name: str) -> np.ndarray:
 def _labels(
     sheets: list[Sheet], names: list[str], settings: DataSettings, notes: list[str]
 ) -> np.ndarray:
+    if not names:
+        return np.zeros(sum(len(sheet.table) for sheet in sheets))
     if len(names) == 1 and settings.task != "regression":
         share = np.mean(~np.isnan(numbers.parse(sheets[0], names)))
         # In a column that is mostly numbers, text is a slip unless the user says otherwise.
@@ -113,7 +118,7 @@ def _with_features(
     dataset: Dataset,
     sheets: list[Sheet],
     missing: list[np.ndarray],
-    roles: _Roles,
+    roles: Roles,
     notes: list[str],
 ) -> Dataset:
     """`dataset` with the tables' numbers and categories as its features; NaN where `missing`."""
@@ -139,7 +144,7 @@ def _with_features(
     values = np.concatenate(parts, dtype=np.float64).T
     return replace(
         dataset,
-        read=lambda rows: [values[rows]],
+        views=[values],
         names=tuple(names),
         categories=tuple(spans),
         indicated=tuple(indicated),
@@ -161,35 +166,6 @@ def _named_columns(sheet: Sheet, notes: list[str]) -> Sheet:
     if twice := [name for name, count in Counter(table.column_names).items() if count > 1]:
         raise InputError(f"{sheet.path} has several columns named {twice[0]!r}; rename them", KEY)
     return replace(sheet, table=table)
-
-
-def _roles(sheet: Sheet, settings: DataSettings, notes: list[str]) -> _Roles:
-    names = sheet.table.column_names
-    finder = ColumnFinder(names)
-
-    def find(words: Sequence[str], *key: str | int) -> list[str]:
-        return [names[place] for place in finder.find(words, ("data", *key))]
-
-    label = find(settings.label_columns, "label")
-    owner = find([settings.owner_column] if settings.owner_column else [], "partition", "column")
-    if len(owner) > 1:
-        raise InputError(f"could be any of: {', '.join(owner)}", ("data", "partition", "column"))
-    taken = {*label, *owner, *find(settings.ignore, "ignore")}
-    categorical = set(find(settings.categorical, "categorical"))
-    free = [column for column in sheet.table.schema if column.name not in taken]
-    if pictures := [column.name for column in free if images.holds_images(column)]:
-        return _Roles(label, owner, pictures, set())
-    features = [column.name for column in free]
-    if isinstance(settings.views, Columns) and isinstance(settings.views.groups, tuple):
-        wanted = {place for group in settings.views.find(features) for place in group}
-        return _Roles(label, owner, [features[place] for place in sorted(wanted)], categorical)
-    features = without_counters(sheet, features, label[0], notes)
-    if not features:
-        fault = f"{sheet.path} has no column left to learn from"
-        if free:
-            fault += "; to learn from a counter or a clock, list it in data.views.groups"
-        raise InputError(fault, KEY)
-    return _Roles(label, owner, features, categorical)
 
 
 def _select(sheet: Sheet, names: list[str]) -> Sheet:

@@ -47,7 +47,7 @@ def test_channels_may_come_first_or_last():
         ((np.where(X == 7, np.nan, X), Y), "missing or infinite value at [3, 1]"),
         ((X * 1e300, Y), "missing or infinite value at [0, 1]"),
         ((X, ["a", None] * 5), "missing or infinite value at [1]"),
-        (([[1], [2, 3]], [0, 1]), "not an array of numbers"),
+        (([[0.5], [2, 3]], [0, 1]), "not an array of numbers"),
         (([["a"]] * 10, Y), "not an array of numbers"),
         (([], []), "is empty"),
         (((X, Y), (X[:, :1], Y)), "but a test sample"),

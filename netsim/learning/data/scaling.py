@@ -1,0 +1,161 @@
+"""From one of a source's views to what a model takes: filled, resized and standardized."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+from netsim.errors import InputError, count
+from netsim.learning.data import features
+from netsim.learning.data.channels import IMAGE_AXES, scale_axes
+from netsim.learning.data.missing import fill_values, filled, interpolated
+from netsim.learning.data.partitions import Shares
+from netsim.learning.data.skew import Features
+from netsim.learning.data.sources.dataset import Dataset
+from netsim.mapped import Array, Mapped, blocks, each, fits, unread
+from netsim.settings import ONE_OR_MORE, Number, Settings
+
+if TYPE_CHECKING:
+    from netsim.learning.data.settings import DataSettings
+
+KEY = ("data", "standardize")
+_BYTE = 255
+
+
+class Normalization(Settings):
+    """A fixed (x - mean) / std, such as a pretrained net expects.
+
+    If none of the numbers is above 1, pixels from 0 to 255 are first scaled to run from 0 to 1.
+    """
+
+    mean: Annotated[tuple[Number, ...], ONE_OR_MORE, Field(min_length=1)]
+    """One number, or one for each channel or column."""
+    std: Annotated[tuple[Annotated[Number, Field(gt=0)], ...], ONE_OR_MORE, Field(min_length=1)]
+    """Likewise."""
+
+
+IMAGENET = Normalization.model_construct(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A view's training and then test samples, and how they came from the source's."""
+
+    values: Array
+    bits: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+    fill: np.ndarray
+    time_axis: int | None
+    has_whole_numbers: bool
+    """Whether any feature seems to hold only whole numbers in the source."""
+
+    def by_feature(self) -> list[np.ndarray]:
+        """The mean, deviation and fill of each feature."""
+        facts = (self.mean, self.deviation, self.fill)
+        return [np.broadcast_to(of[0], self.bits.shape).ravel() for of in facts]
+
+
+def scale(
+    values: Array,
+    train: np.ndarray,
+    settings: DataSettings,
+    dataset: Dataset,
+    notes: list[str],
+    shares: Shares,
+    stream: tuple[int, int],
+) -> Scaled:
+    """`values` are the source's rows `train` and then its test rows; `stream` is a seed and the
+    view's number. What would not fit in memory is left to be worked out as it is read."""
+    standard = settings.standard(dataset)
+    in_file_order = np.argsort(train)
+
+    def training(values: Array) -> Mapped:
+        return unread(values).take(in_file_order)
+
+    if not fits(len(values) * 4 * resized(settings, values[:1]).size):
+        values = unread(values)
+    channels = "first" if settings.window else settings.channels
+    is_grey = features.is_image(values) and values.shape[1] == 1
+    if is_grey and (standard is IMAGENET or settings.resize):
+        channels = channels or "none"
+    axes = scale_axes(training(values), channels, notes if standard is True else [])
+    fill = np.full(1, np.nan)
+    if settings.gaps.fills:
+        fill = fill_values(training(values), axes, settings.gaps, dataset.names)
+        if settings.gaps.fill == "interpolate":
+            values = each(partial(interpolated, axes=axes), values)
+        values = each(partial(filled, fill=fill), values)
+    shape_filled, values = values.shape[1:], each(partial(resized, settings), values)
+    bits, first = features.value_bits(values, dataset.categories), next(blocks(values))
+    has_whole_numbers = bool((first == np.rint(first)).all(axis=0).any())
+
+    if standard is False:
+        mean, deviation = np.zeros(1), np.ones(1)
+        kind = np.int64 if features.is_whole(values) else np.float32
+        values = each(partial(np.ascontiguousarray, dtype=kind), values)
+    else:
+        if standard is True:
+            mean, deviation = features.moments(training(values), axes)
+        else:
+            if is_grey and axes == IMAGE_AXES and len(standard.mean) == 3:
+                values = each(partial(np.repeat, repeats=3, axis=1), values)
+                bits = np.concatenate([bits, 0 * bits, 0 * bits])
+            mean, deviation = _fixed_moments(standard, values, axes)
+        values = each(partial(features.standardize, mean=mean, deviation=deviation), values)
+    if isinstance(settings.partition, Features):
+        values = settings.partition.transform(values, shares, *stream)
+        if standard is True:
+            shift, stretch = features.moments(training(values), axes)
+            values = each(partial(features.standardize, mean=shift, deviation=stretch), values)
+            mean, deviation = mean + shift * deviation, deviation * stretch
+    # Windows that were shrunk no longer have the channels that were filled.
+    shrunk = fill.size > 1 and bits.shape != shape_filled
+    time_axis = axes[-1] - values.ndim if 1 in axes else None
+    return Scaled(
+        values, bits, mean, deviation, mean if shrunk else fill, time_axis, has_whole_numbers
+    )
+
+
+def resized(settings: DataSettings, images: np.ndarray) -> np.ndarray:
+    """`images` at the size that `resize` and then `downsample` leave."""
+    return features.downsample(features.resize(images, settings.image_size), settings.downsample)
+
+
+def _fixed_moments(
+    given: Normalization, values: Array, axes: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and deviation that `given` stands for, in the unit of `values`."""
+    if given is IMAGENET:
+        features.require_images(values, KEY)
+    shape = [1 if axis in axes else size for axis, size in enumerate(values.shape)]
+    channels = int(np.prod(shape))
+    if {len(given.mean), len(given.std)} - {1, channels}:
+        found = max(len(given.mean), len(given.std))
+        raise InputError(
+            f"is for {count(found, 'channel')}, but a sample has {channels} channels or columns",
+            KEY,
+        )
+    unit = 1
+    if axes == IMAGE_AXES and max(*given.mean, *given.std) <= 1:
+        unit = _full_brightness(values)
+    mean, std = (np.resize(numbers, channels).reshape(shape) for numbers in (given.mean, given.std))
+    return unit * mean, unit * std
+
+
+def _full_brightness(images: Array) -> int:
+    if images.dtype == np.uint8:
+        return _BYTE
+    ranges = np.array([(part.min(), part.max()) for part in blocks(images)])
+    low, high = ranges[:, 0].min(), ranges[:, 1].max()
+    if low < 0 or high > _BYTE:
+        raise InputError(
+            f"is for pixels from 0 to 1 or to 255, and these run from {low:g} to {high:g}; if they "
+            "are normalized already, set it to false",
+            KEY,
+        )
+    return _BYTE if high > 1 else 1
