@@ -32,6 +32,10 @@ _CELLS: dict[str, Block] = {
         },
     },
 }
+_WIFI: dict[str, Block] = {
+    "wifi-office": {"bandwidth": "40 MHz", "phy": {"kind": "wifi", "capture": True}},
+    "wifi-factory": {"pathloss": "inf-dh", "phy": {"kind": "wifi", "capture": True}},
+}
 _BACKHAUL = {"capacity": "10 Gbit/s", "latency": "0.1 ms"}
 _IDEAL_NR: Block = {
     "tdd": "none",
@@ -50,7 +54,7 @@ _IDEAL_NR: Block = {
     },
 }
 
-PRESETS = (*_CELLS, "wan", "ideal")
+PRESETS = (*_CELLS, *_WIFI, "wan", "ideal")
 
 
 def with_preset(network: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -69,7 +73,7 @@ def with_preset(network: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _cell(network: Mapping[str, Any], name: str, shape: str) -> Block:
-    if shape not in ("star", "cells", "edges"):
+    if name in _CELLS and shape not in ("star", "cells", "edges"):
         raise InputError(
             f"{name} is a cell, and the topology {shape} has none; use `star` or `cells`",
             ("preset",),
@@ -80,7 +84,7 @@ def _cell(network: Mapping[str, Any], name: str, shape: str) -> Block:
             ("preset",),
         )
     backhaul = {"link": _BACKHAUL} if shape == "cells" else {}
-    return {"radio": _CELLS[name], **backhaul}
+    return {"radio": (_CELLS | _WIFI)[name], **backhaul}
 
 
 def _broadband(network: Mapping[str, Any], shape: str) -> Block:
@@ -116,6 +120,8 @@ def _ideal(network: Mapping[str, Any], shape: str) -> Block:
 def _ideal_radio(radio: Mapping[str, Any]) -> Block:
     if radio.get("phy") is None or _kind(radio["phy"]) == "shannon":
         return {"phy": "shannon"}
+    if _kind(radio["phy"]) == "wifi":
+        return {}
     try:
         power_dbm = (
             TypeAdapter(PathLoss).validate_python(radio.get("pathloss", "umi")).station_power_dbm

@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from math import inf
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from netsim.errors import InputError
 from netsim.network.link import Link, Packet
 from netsim.network.presets import PRESETS, with_preset
-from netsim.network.topology.shapes import Shape, Star
+from netsim.network.topology.shapes import Shape, Star, has_cell
 from netsim.network.transport import TRANSPORTS, TransportKind, TransportSettings
 from netsim.radio.settings import Antenna, RadioSettings
+from netsim.radio.wifi.defaults import with_wifi_defaults
+from netsim.radio.wifi.frames import MOST_PACKET_BITS
 from netsim.settings import NodeName, Settings
 from netsim.units import Seconds
 
@@ -96,6 +98,24 @@ class NetworkSettings(Settings):
         if isinstance(value, str) and (meant := _USUAL_NAMES.get(value.lower())):
             raise InputError(f"found {value}, which is written `{meant}`")
         return value
+
+    @field_validator("radio")
+    @classmethod
+    def _wifi(cls, radio: RadioSettings | None, info: ValidationInfo) -> RadioSettings | None:
+        if radio is None or "topology" not in info.data:
+            return radio
+        return with_wifi_defaults(radio, has_cell(info.data["topology"]))
+
+    @model_validator(mode="after")
+    def _a_packet_fits_a_frame(self) -> Self:
+        bits, phy = sum(self.packet_sizes), self.radio.phy if self.radio else None
+        if phy and phy.kind == "wifi" and bits > MOST_PACKET_BITS:
+            raise InputError(
+                f"makes packets of {bits / 8:g} B with their header, and Wi-Fi carries at most "
+                f"{MOST_PACKET_BITS // 8} B; lower it, or choose another `radio.phy`",
+                ("packet", "payload" if self.packet.payload else "header"),
+            )
+        return self
 
     @model_validator(mode="after")
     def _no_broadcast_over_tcp(self) -> Self:

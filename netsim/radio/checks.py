@@ -7,6 +7,7 @@ import numpy as np
 from netsim.errors import InputError, Key
 from netsim.radio.layout import UPLINK, RadioLayout
 from netsim.radio.settings import Antenna
+from netsim.radio.wifi.settings import Wifi
 from netsim.units import readable
 
 _RADIO: Key = ("network", "radio")
@@ -80,7 +81,10 @@ def _check_budgets(layout: RadioLayout) -> None:
         radiated_w = layout.radiated_w(10 ** (gain_db / 10), np.array([link]), 1.0)[0]
         if radiated_w < power_w:
             remedy = "raise phy.power_control.p0"
-        ideal = "; `phy: shannon` reaches farther" if layout.grid else ""
+        phy = layout.settings.phy
+        if isinstance(phy, Wifi) and phy.mcs is not None:
+            remedy = f"lower the mcs, {remedy}"
+        ideal = "" if phy.kind == "shannon" else "; `phy: shannon` reaches farther"
         raise InputError(
             f"the link {layout.name(link)} can never close: it loses {-gain_db:.0f} dB over "
             f"{readable(distance_m, 'm')}, which is {shortfall_db.max():.1f} dB too much for "

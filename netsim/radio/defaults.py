@@ -1,13 +1,14 @@
 """The defaults of a radio that depend on its physical layer, carrier and bandwidth.
 
 An NR cell is equipped as in the dense urban and indoor evaluations of Report ITU-R M.2412, Table 5,
-at 4 GHz or at 30 GHz. Every other radio is the textbook's: alike at both ends, and without delays.
+at 4 GHz or at 30 GHz. Wi-Fi comes with its own defaults filled in. Every other radio is the
+textbook's: alike at both ends, and without delays.
 """
 
 from typing import Any
 
 from netsim.radio.nr import FR1_TOP_HZ
-from netsim.radio.settings import NewRadio, RadioSettings, Shannon
+from netsim.radio.settings import NewRadio, Phy, RadioSettings
 
 _NOISE_FIGURE_DB = 5.0
 _POWER_BANDWIDTH_HZ = 20e6
@@ -18,7 +19,7 @@ _CORE_LATENCY_S = 4e-3
 class SettledRadio(RadioSettings):
     """A radio's settings, with a value for each key that was left to its default."""
 
-    phy: Shannon | NewRadio
+    phy: Phy
     station_power: float
     station_gain: float
     terminal_gain: float
@@ -37,7 +38,7 @@ class SettledRadio(RadioSettings):
 
 def settle(settings: RadioSettings, has_cell: bool) -> SettledRadio:
     """Fill in what the scenario leaves open."""
-    phy = settings.phy or (NewRadio() if has_cell else Shannon())
+    phy = settings.phy or NewRadio()
     values: dict[str, Any] = {
         "phy": phy,
         "station_power": 10 ** (settings.pathloss.station_power_dbm / 10 - 3),

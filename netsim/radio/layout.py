@@ -22,6 +22,8 @@ from netsim.radio.settings import (
     UserSlices,
 )
 from netsim.radio.sites import Radios, cells_of, equip
+from netsim.radio.wifi.frames import air_interface
+from netsim.radio.wifi.settings import Wifi
 
 UPLINK, DOWNLINK, SIDELINK = range(3)
 _RADIO: Key = ("network", "radio")
@@ -133,6 +135,8 @@ class RadioLayout:
         if isinstance(phy, NewRadio):
             assert self.grid
             narrowest, needed = 1.0, self.grid.lowest_sinr / phy.harq_attempts
+        elif isinstance(phy, Wifi):
+            narrowest, needed = self.units, air_interface(phy, self.units).lowest_snr
         else:
             narrowest = min(self.units, _NARROWEST_HZ)
             needed = _LOWEST_SHANNON_SNR * 10 ** (phy.gap / 10)
@@ -152,6 +156,8 @@ class RadioLayout:
     def capacity_bps(self, snr: np.ndarray, links: np.ndarray) -> np.ndarray:
         """The rate of each link alone on the whole band, at a steady `snr`; with NR, roughly."""
         phy, duty = self.settings.phy, self.duties().mean(1)[self.direction[links]]
+        if isinstance(phy, Wifi):
+            return air_interface(phy, self.units).rates_bps(snr)
         if not isinstance(phy, NewRadio):
             efficiency = np.log2(1 + snr / 10 ** (phy.gap / 10))
             return duty * self.units * np.minimum(efficiency, phy.cap or np.inf)
@@ -195,9 +201,10 @@ def lay_out_radio(
     terminals, stations, devices = src[uplinks], dst[uplinks], np.unique(src[sidelinks])
     radios = equip(settings, antennas, names, positions_m, terminals, stations, devices, seed)
     most = _MOST_MOVING_DEVICES if radios.tracks else _MOST_DEVICES
-    if len(devices) > most:
+    sharing = np.count_nonzero(radios.power_w) if settings.phy.kind == "wifi" else len(devices)
+    if sharing > most:
         raise InputError(
-            f"{len(devices)} devices share one band, and interference is kept for at most {most}",
+            f"{sharing} devices share one band, and interference is kept for at most {most}",
             ("network", "topology"),
         )
     device = np.full(len(names), -1)

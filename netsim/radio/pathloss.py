@@ -1,7 +1,7 @@
 """Path loss, line of sight and shadowing, as NumPy functions of the geometry.
 
-The cellular and indoor models are those of 3GPP TR 38.901, Tables 7.4.1-1 and 7.4.2-1. Every
-argument may be an array. Nothing here checks a model's range: `ground_range_m` and
+The cellular, office and factory models are those of 3GPP TR 38.901, Tables 7.4.1-1 and 7.4.2-1.
+Every argument may be an array. Nothing here checks a model's range: `ground_range_m` and
 `carrier_range_hz` state it.
 """
 
@@ -46,7 +46,9 @@ class PathLossModel(Settings):
         blocked = self._nlos_db(carrier_hz, path_m, station_m, terminal_m)
         return np.where(los, clear, np.maximum(clear, blocked))
 
-    def los_probability(self, ground_m: Values) -> np.ndarray:
+    def los_probability(
+        self, ground_m: Values, station_m: Values, terminal_m: Values
+    ) -> np.ndarray:
         """The chance that nothing stands between the antennas."""
         return np.ones_like(ground_m, dtype=float)
 
@@ -119,7 +121,9 @@ class _Urban(PathLossModel):
     _near_slope_db: ClassVar[float]
     _los_decay_m: ClassVar[float]
 
-    def los_probability(self, ground_m: Values) -> np.ndarray:
+    def los_probability(
+        self, ground_m: Values, station_m: Values, terminal_m: Values
+    ) -> np.ndarray:
         near = 18 / np.maximum(ground_m, 18)
         return np.asarray(near + np.exp(-ground_m / self._los_decay_m) * (1 - near))
 
@@ -173,7 +177,9 @@ class RuralMacro(PathLossModel):
     street_width: Annotated[Meters, Field(ge=5, le=50)] = 20.0
     """Mean width of the streets."""
 
-    def los_probability(self, ground_m: Values) -> np.ndarray:
+    def los_probability(
+        self, ground_m: Values, station_m: Values, terminal_m: Values
+    ) -> np.ndarray:
         return np.asarray(np.exp(-np.maximum(ground_m - 10, 0) / 1000))
 
     def shadow_sigma_db(
@@ -223,7 +229,9 @@ class IndoorOffice(PathLossModel):
     office: Literal["mixed", "open"] = "mixed"
     """The floor plan, which sets the chance of a line of sight."""
 
-    def los_probability(self, ground_m: Values) -> np.ndarray:
+    def los_probability(
+        self, ground_m: Values, station_m: Values, terminal_m: Values
+    ) -> np.ndarray:
         if self.office == "mixed":
             near = np.exp(-np.maximum(ground_m - 1.2, 0) / 4.7)
             return np.where(ground_m < 6.5, near, 0.32 * np.exp(-(ground_m - 6.5) / 32.6))
@@ -237,10 +245,131 @@ class IndoorOffice(PathLossModel):
         return 17.3 + 38.3 * np.log10(path) + 24.9 * np.log10(hz / 1e9)
 
 
+class _Factory(PathLossModel):
+    """TR 38.901 InF, with the clutter of its Table 7.8-7 by default.
+
+    The forms for a high base station hold on links with an antenna above the clutter. Other links
+    of such a hall, like those between its sensors, have the forms for a low one.
+    """
+
+    ground_range_m = (0.0, 600.0)
+    station_height_m, station_power_dbm, station_gain_db, cell_radius_m = 1.5, 24.0, 5.0, 30.0
+    _has_high_station: ClassVar[bool] = False
+    _high_db: ClassVar[tuple[float, float]]
+    """The intercept and slope of a blocked path from a high station."""
+    _blocked_sigmas_db: ClassVar[tuple[float, float]]
+    """From a high station, and from a low one."""
+
+    clutter_density: float
+    clutter_size: float
+    clutter_height: float
+
+    def los_probability(
+        self, ground_m: Values, station_m: Values, terminal_m: Values
+    ) -> np.ndarray:
+        mean_free_m = -self.clutter_size / np.log1p(-self.clutter_density)
+        below_m = np.maximum(self.clutter_height - terminal_m, 0)
+        in_clutter = below_m / np.maximum(np.subtract(station_m, terminal_m), 1e-9)
+        return np.exp(-ground_m * np.where(self._is_high(station_m), in_clutter, 1) / mean_free_m)
+
+    def shadow_sigma_db(
+        self, carrier_hz: float, ground_m: Values, station_m: Values, terminal_m: Values, los: Flags
+    ) -> np.ndarray:
+        blocked_db = np.where(self._is_high(station_m), *self._blocked_sigmas_db)
+        return np.where(los, 4.3, blocked_db) + np.zeros_like(ground_m)
+
+    def _is_high(self, station_m: Values) -> Flags:
+        return self._has_high_station & (station_m > self.clutter_height)
+
+    def _los_db(self, hz: float, ground: Values, path: Values, bs: Values, ut: Values) -> Values:
+        return 31.84 + 21.5 * np.log10(path) + 19 * np.log10(hz / 1e9)
+
+    def _nlos_db(self, hz: float, path: Values, bs: Values, ut: Values) -> Values:
+        intercept_db, slope_db = self._high_db
+        high_db = intercept_db + slope_db * np.log10(path)
+        return np.where(self._is_high(bs), high_db, self._low_db(path)) + 20 * np.log10(hz / 1e9)
+
+    def _low_db(self, path: Values) -> Values:
+        return 33 + 25.5 * np.log10(path)
+
+
+class _SparseFactory(_Factory):
+    _high_db, _blocked_sigmas_db = (32.4, 23.0), (5.9, 5.7)
+
+    clutter_density: Annotated[Number, Field(gt=0, lt=1)] = 0.2
+    """The share of the floor that machines and shelves cover."""
+    clutter_size: Annotated[Meters, Field(gt=0)] = 10.0
+    """Their typical size."""
+    clutter_height: Annotated[Meters, Field(gt=0)] = 2.0
+    """Their height."""
+
+
+class _DenseFactory(_Factory):
+    _high_db, _blocked_sigmas_db = (33.63, 21.9), (4.0, 7.2)
+
+    clutter_density: Annotated[Number, Field(gt=0, lt=1)] = 0.6
+    """The share of the floor that machines and shelves cover."""
+    clutter_size: Annotated[Meters, Field(gt=0)] = 2.0
+    """Their typical size."""
+    clutter_height: Annotated[Meters, Field(gt=0)] = 6.0
+    """Their height."""
+
+    def _low_db(self, path: Values) -> Values:
+        return np.maximum(18.6 + 35.7 * np.log10(path), super()._low_db(path))
+
+
+class FactorySparseLow(_SparseFactory):
+    """TR 38.901 InF-SL: sparse clutter, with the base station in it."""
+
+    kind: Literal["inf-sl"] = "inf-sl"
+
+
+class FactoryDenseLow(_DenseFactory):
+    """TR 38.901 InF-DL: dense clutter, with the base station in it."""
+
+    kind: Literal["inf-dl"] = "inf-dl"
+
+
+class FactorySparseHigh(_SparseFactory):
+    """TR 38.901 InF-SH: sparse clutter, with the base station above it."""
+
+    _has_high_station, station_height_m = True, 8.0
+
+    kind: Literal["inf-sh"] = "inf-sh"
+
+
+class FactoryDenseHigh(_DenseFactory):
+    """TR 38.901 InF-DH: dense clutter, with the base station above it."""
+
+    _has_high_station, station_height_m = True, 8.0
+
+    kind: Literal["inf-dh"] = "inf-dh"
+
+
+class Tgax(PathLossModel):
+    """The enterprise model of IEEE 802.11's task group ax, without its walls.
+
+    L(d) = 40.05 + 20 log10(f / 2.4 GHz) + 20 log10(min(d, 10 m)) + 35 log10(max(d / 10 m, 1))
+    """
+
+    station_height_m, station_power_dbm, station_gain_db, cell_radius_m = 3.0, 24.0, 5.0, 30.0
+    _sigmas_db = (5.0, 5.0)
+
+    kind: Literal["tgax"] = "tgax"
+
+    def _los_db(self, hz: float, ground: Values, path: Values, bs: Values, ut: Values) -> Values:
+        beyond_db = 15 * np.log10(np.maximum(path / 10, 1))
+        return 40.05 + 20 * np.log10(hz / 2.4e9 * path) + beyond_db
+
+
 PathLoss = Annotated[
-    UrbanMicro | UrbanMacro | RuralMacro | IndoorOffice | FreeSpace | LogDistance,
-    kinds(UrbanMicro, UrbanMacro, RuralMacro, IndoorOffice, FreeSpace, LogDistance),
-]
+    UrbanMicro | UrbanMacro | RuralMacro | IndoorOffice | FactorySparseLow | FactoryDenseLow
+    | FactorySparseHigh | FactoryDenseHigh | Tgax | FreeSpace | LogDistance,
+    kinds(
+        UrbanMicro, UrbanMacro, RuralMacro, IndoorOffice, FactorySparseLow, FactoryDenseLow,
+        FactorySparseHigh, FactoryDenseHigh, Tgax, FreeSpace, LogDistance,
+    ),
+]  # fmt: skip
 
 
 def wall_loss_db(

@@ -56,7 +56,8 @@ class Propagation:
         ranged_m = np.maximum(ground_m, np.maximum(too_near_m, model.ground_range_m[0]))
         if settings.los == "random":
             outdoor_m = ranged_m - self.indoor_m[self.near] - self.indoor_m[self.far]
-            los = uniforms(self.keys, _LOS_DRAW) < model.los_probability(np.maximum(outdoor_m, 0))
+            chance = model.los_probability(np.maximum(outdoor_m, 0), high_m, low_m)
+            los = uniforms(self.keys, _LOS_DRAW) < chance
         else:
             los = np.full(ground_m.shape, settings.los)
         geometry = (settings.carrier, ranged_m, high_m, low_m, los)

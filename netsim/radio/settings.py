@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from netsim.errors import InputError
 from netsim.radio.pathloss import PathLoss, UrbanMicro
+from netsim.radio.wifi.settings import Wifi
 from netsim.settings import Count, NodeName, Number, Settings, Share, Whole, kinds
 from netsim.units import (
     Bits,
@@ -149,6 +150,9 @@ class NewRadio(Settings):
     """Further wait before the link sends again what HARQ gave up, except under `datagram`."""
 
 
+Phy = Shannon | NewRadio | Wifi
+
+
 class FixedSlices(Settings):
     """Each terminal owns a part of the band, whether it uses it or not."""
 
@@ -270,9 +274,9 @@ class RadioEnergy(Settings):
     """Circuit power while receiving. A base station's is charged by the share of the band."""
     connected: Watts | None = None
     """What a terminal draws while it is connected to its cell: by default 0.25 W with `nr`, and
-    none with `shannon`."""
+    none with `shannon`. On Wi-Fi it is what a node draws for being awake: by default `receive`."""
     inactivity: Duration = 10.0
-    """How long a terminal stays connected after its last message."""
+    """How long a terminal stays connected after its last message; on Wi-Fi by default 0.1 s."""
 
 
 class Antenna(Settings):
@@ -300,11 +304,12 @@ class RadioSettings(Settings):
     """The radio of every cell, and of all device-to-device links."""
 
     carrier: Annotated[Hertz, likely(1e3), Field(gt=0)] = 3.5e9
-    """Carrier frequency."""
+    """Carrier frequency. Wi-Fi's is by default 5.18 GHz, or 2.437 GHz for 802.11ax between devices
+    on up to 40 MHz."""
     bandwidth: Annotated[Hertz, likely(1e3), Field(ge=1)] = 20e6
     """Width of the band. Uplink and downlink share it under `tdd`, and else each have one."""
     pathloss: PathLoss = UrbanMicro()
-    """The model of the mean path loss."""
+    """The model of the mean path loss. Wi-Fi's is by default `tgax`."""
     los: Annotated[Literal["random"] | bool, BeforeValidator(_random_or_truth)] = "random"
     """Whether links have a line of sight; `random` draws it from the model's probability."""
     shadowing: bool = True
@@ -316,7 +321,8 @@ class RadioSettings(Settings):
     mobility: Mobility = Still()
     """How every node but the base stations moves."""
     tx_power: Power = Field(default="23 dBm")  # type: ignore[assignment]
-    """Transmit power of a terminal or device; under power control, the most."""
+    """Transmit power of a terminal or device; under power control, the most. On Wi-Fi this and
+    `station_power` are by default 20 dBm."""
     station_power: Power | None = None
     """Transmit power of a base station over the whole band. By default 49 dBm for `uma` and
     `rma`, 24 dBm for `indoor`, and otherwise 44 dBm; under `nr` that is for each 20 MHz, and 10 dB
@@ -326,7 +332,7 @@ class RadioSettings(Settings):
     terminal_gain: Gain | None = None
     """Antenna gain of a cell's terminal. By default 0 dB; under `nr` above 7.125 GHz, 5 dB."""
     noise_figure: Loss | None = None
-    """Noise figure of every receiver. By default 5 dB, but for the next two keys."""
+    """Noise figure of every receiver. By default 5 dB (Wi-Fi: 7 dB), but for the next two keys."""
     station_noise_figure: Loss | None = None
     """That of a base station, in place of `noise_figure`. Without either, under `nr` above
     7.125 GHz, 7 dB."""
@@ -335,8 +341,8 @@ class RadioSettings(Settings):
     10 dB above 7.125 GHz."""
     interference_margin: Loss = 0.0
     """Rise of the noise, standing for interference from outside."""
-    phy: Annotated[Shannon | NewRadio, kinds(Shannon, NewRadio, default="nr")] | None = None
-    """How a slice of the band becomes bits: by default `nr` with a cell, and else `shannon`."""
+    phy: Annotated[Phy, kinds(Shannon, NewRadio, Wifi, default="nr")] | None = None
+    """How a slice of the band becomes bits: by default `nr` with a cell, and else `wifi`."""
     slices: Slices = EqualSlices()
     """How a cell shares its band."""
     tdd: Annotated[str, Field(pattern="^(auto|none|[DSU]+)$", max_length=80)] | None = "auto"
@@ -349,8 +355,8 @@ class RadioSettings(Settings):
     broadcast: bool = False
     """Whether a payload for several nodes is sent once, at the rate of its worst receiver."""
     reuse_sir: Gain = 10.0
-    """Devices send at the same time only while every receiver keeps this ratio of mean signal to
-    interference."""
+    """Under `shannon` and `nr`, devices send at the same time only while every receiver keeps this
+    ratio of mean signal to interference."""
     queue: Whole | None = None
     """Packets that may wait at a link; by default 1,000 under `tcp`, else any number."""
     energy: RadioEnergy = RadioEnergy()

@@ -9,7 +9,7 @@ from netsim.radio.draws import link_keys, node_keys
 from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout
 from netsim.radio.pathloss import LIGHT_M_PER_S
 from netsim.radio.scheduling.user_function import Demand, UserScheduler
-from netsim.radio.settings import NewRadio, NoFading, Rician, UserSlices
+from netsim.radio.settings import NewRadio, NoFading, Rician, Shannon, UserSlices
 from netsim.units import readable
 
 SCHEDULERS = (
@@ -98,8 +98,10 @@ class RadioState(Shared):
             assert layout.grid
             slot_s, gap = layout.grid.slot_s, _NR_ESTIMATE_GAP
             cap = layout.grid.formats["efficiency"][0, -1 if phy.mcs is None else phy.mcs, 1]
-        else:
+        elif isinstance(phy, Shannon):
             slot_s, gap, cap = phy.slot, 10 ** (phy.gap / 10), phy.cap or np.inf
+        else:  # Wi-Fi has no scheduler to use them
+            slot_s, gap, cap = np.inf, 1.0, np.inf
         super().__init__(
             links=_link_table(layout),
             bands=_band_table(layout, sizes),
@@ -155,7 +157,7 @@ class RadioState(Shared):
         self.load_gains(0)
         if isinstance(fading, NoFading):
             return
-        mutual = (layout.direction == SIDELINK) | bool(settings.tdd)
+        mutual = (layout.direction == SIDELINK) | bool(settings.tdd or settings.phy.kind == "wifi")
         keys = node_keys(seed, "fading", layout.radios.names)
         self.links["key"] = link_keys(keys, layout.src, layout.dst, mutual)
         if isinstance(fading, Rician):

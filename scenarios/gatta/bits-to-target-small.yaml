@@ -2,7 +2,7 @@
 extends: label-skew-small.yaml
 network:
   link: null
-  radio: {bandwidth: 20 MHz, pathloss: indoor}
+  radio: {bandwidth: 20 MHz, pathloss: indoor, phy: shannon}
 schemes: [gatta, ce-gatta, thin-gatta, dsgd]
 sweep:
   data.partition.per_node: null

@@ -3,7 +3,7 @@
 extends: label-skew.yaml
 network:
   link: null
-  radio: {bandwidth: 100 MHz, pathloss: indoor}
+  radio: {bandwidth: 100 MHz, pathloss: indoor, phy: shannon}
 schemes: [gatta, ce-gatta, thin-gatta, dsgd]
 sweep:
   data.partition.per_node: null

@@ -20,6 +20,7 @@ CELL = {
     "radio": {"bandwidth": "1 MHz", "phy": "shannon"},
 }
 NR_CELL = CELL | {"radio": {"bandwidth": "1 MHz", "phy": "nr"}}
+WIFI = {"preset": "wifi-factory", "topology": {"kind": "star", "nodes": 3}}
 BLOCKS = {
     "model": {
         "hidden": [12],
@@ -43,7 +44,9 @@ def assert_same(one, other, tables=None):
     torch.testing.assert_close(one.weights, other.weights, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("network", [CELL, NR_CELL, wired("line", 4)], ids=["cell", "nr", "line"])
+@pytest.mark.parametrize(
+    "network", [CELL, NR_CELL, WIFI, wired("line", 4)], ids=["cell", "nr", "wifi", "line"]
+)
 @pytest.mark.parametrize("scheme", BLIND + VARIANTS, ids=str)
 def test_a_replay_gives_the_trace_of_a_coupled_run(scheme, network):
     replayed = run(scheme, network=network, **BLOCKS)

@@ -12,6 +12,7 @@ import pyarrow as pa
 from netsim.network import engine
 from netsim.network.media.nr import NrMedium
 from netsim.network.media.radio import RadioMedium
+from netsim.network.media.wifi import WifiMedium
 from netsim.network.network import STATUSES, Network
 from netsim.network.settings import NetworkSettings, NetworkTrace, Site
 from netsim.network.topology import lay_out
@@ -159,6 +160,8 @@ def assert_empty(state):
     for medium in state.each_medium:
         if isinstance(medium, RadioMedium):
             assert not medium.radio.links["backlog_bits"].any()
+        if isinstance(medium, WifiMedium):
+            assert not (medium.packets["attempts"].any() or medium.packets["received"].any())
         if isinstance(medium, NrMedium):
             pools.append(medium.harq.block_pool)
     assert [pool.count for pool in pools] == [len(pool.unused) for pool in pools]

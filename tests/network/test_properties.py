@@ -12,6 +12,7 @@ from tests.network.plain import PlainNetwork
 from tests.network.rig import MEGABITS, assert_empty, carry, topology_of
 
 SLICES = ["fixed", "equal", "finish-together", "round-robin", "proportional-fair", "max-rate"]
+MEDIA = ["wired", "shannon", "nr", "wifi"]
 TIED_RETRIES = 268
 LAST_PACKET_LOST_MIDWAY = ("shannon", 185)
 
@@ -78,7 +79,30 @@ def random_traffic(rng, nodes, copies=False):
     return messages
 
 
+def random_wifi(rng):
+    """Its weak senders are hidden from some nodes, and lose packets."""
+    phy = {
+        "kind": "wifi",
+        "rts": pick(rng, False, True),
+        "capture": pick(rng, False, True),
+        "attempts": pick(rng, None, 2),
+        "carrier_sense": pick(rng, "-82 dBm", "-65 dBm"),
+    }
+    phy |= pick(rng, {"standard": "802.11a"}, {}, {"aggregate": 3}, {"ofdma": True})
+    return {
+        "phy": phy,
+        "pathloss": "free-space",
+        "tx_power": pick(rng, "10 dBm", "20 dBm"),
+        "fading": {"kind": pick(rng, "rayleigh", "rician"), "doppler": pick(rng, 10, 200)},
+        "slices": pick(rng, "equal", "fixed", "round-robin") if "ofdma" in phy else "equal",
+        "broadcast": pick(rng, False, True),
+        "mobility": pick(rng, "none", {"kind": "waypoint", "speed": 20}),
+    }
+
+
 def random_radio(rng, phy):
+    if phy == "wifi":
+        return random_wifi(rng)
     if phy == "nr":
         phy = {
             "kind": "nr",
@@ -125,7 +149,7 @@ def test_the_engine_equals_the_plain_model(seed, tmp_path):
 
 
 @pytest.fixture(
-    params=[*itertools.product(["wired", "shannon", "nr"], range(12)), LAST_PACKET_LOST_MIDWAY],
+    params=[*itertools.product(MEDIA, range(12)), LAST_PACKET_LOST_MIDWAY],
     ids=str,
 )
 def case(request, tmp_path):
@@ -157,8 +181,18 @@ def test_packets_bits_energy_and_time_are_conserved(case):
         assert set(messages.status) == {"delivered"}
         assert messages.groupby(["src", "dst"]).ended.is_monotonic_increasing.all()
     assert_empty(run.state)
-    if run.topology.radio and "slots" in run.tables.parts:
+    if len(run.topology.radio_links("wifi")):
+        check_the_frames(run)
+    elif run.topology.radio and "slots" in run.tables.parts:
         check_the_band(run)
+
+
+def check_the_frames(run):
+    """No Wi-Fi radio sends twice at once, and all its data frames are paid for."""
+    slots = run.slots.sort_values("start_s")
+    assert not (slots.start_s < slots.groupby("src").end_s.shift()).any()
+    sent = slots.groupby(["src", "dst"]).bits.sum()
+    assert (sent <= run.links.wire_bits[sent.index]).all()
 
 
 def check_the_band(run):

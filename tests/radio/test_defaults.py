@@ -78,7 +78,7 @@ def test_only_a_cell_takes_the_cells_physical_layer():
         topology_of({"topology": shape, "radio": {}, "preset": None}).radio.settings.phy.kind
         for shape in ("star", "ring")
     ]
-    assert kinds == ["nr", "shannon"]
+    assert kinds == ["nr", "wifi"]
 
 
 def test_links_between_devices_have_no_grants_headers_or_core():

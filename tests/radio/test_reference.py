@@ -21,6 +21,10 @@ MODELS = {
     "RMa": pathloss.RuralMacro(),
     "InH-mixed": pathloss.IndoorOffice(office="mixed"),
     "InH-open": pathloss.IndoorOffice(office="open"),
+    "InF-SL": pathloss.FactorySparseLow(),
+    "InF-DL": pathloss.FactoryDenseLow(),
+    "InF-SH": pathloss.FactorySparseHigh(),
+    "InF-DH": pathloss.FactoryDenseHigh(),
 }
 IN_TIME = {"blocks": {"coherence": "10 ms"}, "doppler": {"doppler": "10 Hz"}}
 
@@ -35,7 +39,7 @@ def test_path_loss(scenario):
     ghz, ground_m, station_m, terminal_m, los = rows.iloc[:, 1:6].to_numpy().T
     geometry = ghz * 1e9, ground_m, station_m, terminal_m, los == 1
     error_db = np.abs(model.loss_db(*geometry) - rows.pathloss_db).max()
-    error = np.abs(model.los_probability(ground_m) - rows.p_los).max()
+    error = np.abs(model.los_probability(ground_m, station_m, terminal_m) - rows.p_los).max()
     print(f"{len(rows)} rows, largest errors {error_db:.1e} dB and {error:.1e} in probability")
     assert error_db < 0.01 and error < 1e-6
     assert (model.shadow_sigma_db(*geometry) == rows.shadow_sigma_db).all()

@@ -6,10 +6,10 @@ import numpy as np
 
 from netsim.compiled import Shared, method
 from netsim.network.engine.state import NetworkState, Setup
-from netsim.network.media import nr, shannon, wired
+from netsim.network.media import nr, shannon, wifi, wired
 from netsim.network.media.base import Medium
 
-MEDIA: tuple[type[Medium], ...] = (wired.Wired, shannon.Shannon, nr.NrMedium)
+MEDIA: tuple[type[Medium], ...] = (wired.Wired, shannon.Shannon, nr.NrMedium, wifi.WifiMedium)
 """A link belongs to the last of these that serves it."""
 
 

@@ -43,7 +43,7 @@ SLOT_LOG = record_type(
 
 
 class RadioMedium(Medium):
-    """Radio links, with one timer for each band. A subclass turns parts of a band into bits."""
+    """Radio links, by default with a timer for each band. A subclass turns the band into bits."""
 
     least_packet_bits = 1  # a link is served only while it has bits waiting
 
@@ -57,7 +57,7 @@ class RadioMedium(Medium):
             setup,
             number,
             link_numbers,
-            timers=len(layout.bands),
+            timers=fields.pop("timers", len(layout.bands)),
             radio=RadioState(layout, setup.seed),
             band_of=band_of,
             reassembly=np.zeros(len(links), REASSEMBLY),
@@ -130,7 +130,9 @@ def _write_slots(setup: Setup, rows: np.ndarray) -> None:
     columns["bandwidth_hz"] = rows["width"] * layout.unit_hz
     columns["snr_db"] = 10 * np.log10(rows["sinr"])
     if layout.grid:
-        columns |= {"resource_blocks": rows["width"].astype(int), "mcs": rows["mcs"]}
+        columns["resource_blocks"] = rows["width"].astype(int)
+    if layout.settings.phy.kind != "shannon":
+        columns["mcs"] = rows["mcs"]
     setup.writer.write("slots", columns | setup.link_ends(rows["link"]))
 
 

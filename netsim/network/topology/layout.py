@@ -24,7 +24,7 @@ from netsim.network.topology.hub import attach_hub
 from netsim.network.topology.routing import Routes, find_route, prepare_routes
 from netsim.network.topology.wiring import WiredLink, choose_media, wire_up
 from netsim.radio.checks import check_radio
-from netsim.radio.layout import UPLINK, RadioLayout, lay_out_radio
+from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout, lay_out_radio
 from netsim.radio.sites import refuse_radio_keys
 
 
@@ -64,7 +64,9 @@ class Topology:
 
     @property
     def terminals(self) -> np.ndarray:
-        """The nodes that a base station serves."""
+        """The nodes that a base station serves; on Wi-Fi, all but the access points."""
+        if self.radio and len(self.radio_links("wifi")):
+            return self.link_src[np.isin(self.radio.direction, (UPLINK, SIDELINK))]
         return self.link_src[self.radio.direction == UPLINK] if self.radio else np.zeros(0, int)
 
     @property

@@ -233,3 +233,10 @@ Shape = Annotated[
     ),
     PythonGraph.shorthand(),
 ]  # fmt: skip
+
+
+def has_cell(shape: Shape) -> bool:
+    """Whether a radio would give the shape a base station or an access point."""
+    if isinstance(shape, Edges):
+        return any(edge.medium == "cell" for edge in shape.edges)
+    return isinstance(shape, _Cellular)

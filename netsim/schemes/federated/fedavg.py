@@ -83,6 +83,11 @@ class FedAvg(Federated):
 
     def check(self, topology: Topology) -> list[str]:
         self.require_clients(self.clients_per_round, topology, "clients_per_round")
+        if self.over_the_air and len(topology.radio_links("wifi")):
+            raise InputError(
+                "Wi-Fi cannot add signals in the air; remove this, or use `phy: nr` or `shannon`",
+                ("over_the_air",),
+            )
         if self.over_the_air and not topology.shares_hub_cell(topology.data_nodes):
             raise InputError(
                 "needs every data node in a radio cell of the hub's", ("over_the_air",)

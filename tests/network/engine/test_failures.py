@@ -15,7 +15,7 @@ from tests.network.rig import (
     topology_of,
     with_snr,
 )
-from tests.network.test_properties import pick, random_network, random_radio, random_traffic
+from tests.network.test_properties import MEDIA, pick, random_network, random_radio, random_traffic
 
 PACKET = 12_000
 LINK = {"capacity": "12 Mbit/s", "latency": "2 ms"}
@@ -118,7 +118,7 @@ def test_lost_packets_are_those_that_the_packet_table_shows():
     assert run.messages.lost.tolist() == missing.tolist()
 
 
-@pytest.mark.parametrize("phy", ["wired", "shannon", "nr"])
+@pytest.mark.parametrize("phy", MEDIA)
 @pytest.mark.parametrize("seed", [*range(15), *COPIES_THAT_END_APART])
 def test_random_failures_never_hang_and_conserve_everything(phy, seed, tmp_path):
     rng = np.random.default_rng([seed, len(phy), 7])

@@ -8,10 +8,10 @@ import pytest
 
 from netsim.network.network import LATENCY_PARTS
 from tests.network.rig import assert_empty, carry, topology_of
-from tests.network.test_properties import pick, random_network, random_radio, random_traffic
+from tests.network.test_properties import MEDIA, pick, random_network, random_radio, random_traffic
 
 
-@pytest.fixture(params=itertools.product(["wired", "shannon", "nr"], range(8)), ids=str)
+@pytest.fixture(params=itertools.product(MEDIA, range(8)), ids=str)
 def case(request, tmp_path):
     return random_case(*request.param, tmp_path)
 

@@ -83,7 +83,7 @@ class Localization(Settings):
             gaussian_field(position_m, length_m, rng)
             for length_m in (blocked_m, clear_m, blocked_m)
         )
-        los = ndtr(sight) <= model.los_probability(ground_m)
+        los = ndtr(sight) <= model.los_probability(*path[1:])
         shadow_db = model.shadow_sigma_db(*path, los) * np.where(los, clear, blocked)
         return model.loss_db(*path, los) + shadow_db
 

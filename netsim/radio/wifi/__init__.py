@@ -1,0 +1,1 @@
+"""Wi-Fi before a run: its settings, their defaults and checks, and its frames and rates."""
