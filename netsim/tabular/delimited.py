@@ -27,6 +27,7 @@ _TOP_CHARACTERS = 200_000
 # A spreadsheet's #DIV/0! or #N/A is a bad cell, and no comment.
 _COMMENT = re.compile(r'^[ \t]*"?#(?![A-Z/0]+[!?]|N/A).*|[ \t]#([ \t].*)?$', re.MULTILINE)
 _COMMENT_LINE = re.compile(r"^# .*", re.MULTILINE)
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 Row = list[str]
 
@@ -45,6 +46,8 @@ class Layout:
     free_text: bool = False
     """Whether a cell may hold any `#`. Only a line that starts with `# ` is then a comment."""
     noun: str = "line"
+    prose: bool = False
+    """Whether cells hold texts to be kept as they are, so that no line is a comment."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ def read_delimited(text: str, layout: Layout, path: Path, key: Key) -> tuple[She
     """
     text = re.sub(r"\Asep=.\n", "\n", text)  # Excel's hint
     comments = re.findall(r"(?m)^#+ *(.*)", _top(text))
-    if "#" in text:
+    if "#" in text and not layout.prose:
         text = (_COMMENT_LINE if layout.free_text else _COMMENT).sub("", text)
     top = _top(text)
     outlines = [_outline(top, comments, separator, layout) for separator in _separators_in(top)]
@@ -103,7 +106,7 @@ def read_delimited(text: str, layout: Layout, path: Path, key: Key) -> tuple[She
     lines = text.split("\n", outline.first_line - 1)
     body = lines.pop() if len(lines) == outline.first_line else ""
     try:
-        table, places = _cut(body, outline.separator, width)
+        table, places = _cut(body, outline.separator, width, prose=layout.prose)
     except _BadRow as error:
         place, fault = error.args
         line = outline.first_line + place
@@ -208,12 +211,14 @@ class _BadRow(Exception):
     """Holds the row's place and its fault."""
 
 
-def _cut(text: str, separator: str, width: int, whole: bool = True) -> tuple[pa.Table, np.ndarray]:
+def _cut(
+    text: str, separator: str, width: int, whole: bool = True, prose: bool = False
+) -> tuple[pa.Table, np.ndarray]:
     """The rows that hold anything, trimmed, and their places. A short row ends in nulls.
 
     Unless `text` is `whole`, it may end anywhere, and no row is refused.
     """
-    text = _tidy(text, separator)
+    text = _quoted(text, separator, width) if prose else _tidy(text, separator)
     table, odd = _parse(text, separator, width)
     places = np.delete(np.arange(len(table) + len(odd)), [row.number - 1 for row in odd])
     by_width = defaultdict(list)
@@ -247,6 +252,21 @@ def _tidy(text: str, separator: str) -> str:
         text = re.sub("  +", " ", text.replace("\t", " "))
         return text.replace("\n ", "\n").replace(" \n", "\n").strip(" ")
     return re.sub(f'{re.escape(separator)} +"', f'{separator}"', text) if ' "' in text else text
+
+
+def _quoted(text: str, separator: str, width: int) -> str:
+    """With all cells in quotation marks, if each line is a row whose own marks quote no cell.
+
+    Tab-separated corpora are mostly written so.
+    """
+    if separator != "\t" or width < 2 or '"' not in text:
+        return text
+    rows = [line.split(separator) for line in text.split("\n")]
+    opened = (cell for row in rows for cell in row if cell.startswith('"'))
+    if any(len(row) != width for row in rows if any(row)) or all(map(_QUOTED.fullmatch, opened)):
+        return text
+    quoted = (('"' + cell.replace('"', '""') + '"' for cell in row) for row in rows)
+    return "\n".join(map(separator.join, quoted))
 
 
 def _filled(columns: list[pa.ChunkedArray]) -> np.ndarray:

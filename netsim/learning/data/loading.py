@@ -5,7 +5,7 @@ from pathlib import Path
 from netsim.errors import InputError
 from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources import Synthetic, named
-from netsim.learning.data.sources.arrays import from_function
+from netsim.learning.data.sources.arrays import call, from_function
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.learning.data.sources.texts import tokenized
 from netsim.usercode import Code
@@ -28,15 +28,19 @@ def _from_source(settings: DataSettings, nodes: int, seed: int) -> Dataset:
     source = settings.source
     if isinstance(source, Synthetic):
         return source.make(nodes, seed)
-    if isinstance(source, Code):
+    if isinstance(source, Code) and not hasattr(call(source), "columns"):
+        settings.refuse_table_keys("data")
         return from_function(source, settings.for_arrays)
     if source == "digits":
         return named.digits(settings.for_arrays)
     # The readers of files are slow to import.
     from netsim.learning.data.sources import files
 
+    if isinstance(source, Code):
+        return files.from_frame(call(source), source.name, settings)
     if isinstance(source, Path):
         return files.read(source, settings)
-    label = settings.label or (named.PUBLISHED[source].label,)
-    settings = settings.model_copy(update={"label": label})
-    return files.read(named.local_folder(source) or named.download(source), settings)
+    folder = named.local_folder(source) or named.download(source)
+    if (label := named.PUBLISHED[source].label) != "label" and not settings.label:
+        settings = settings.model_copy(update={"label": (label,)})
+    return files.read(folder, settings)

@@ -21,6 +21,7 @@ from netsim.learning.data.splits import Limit, Split
 from netsim.learning.data.views import Views
 from netsim.learning.data.windows import Window
 from netsim.settings import ONE_OR_MORE, Count, NodeName, Settings, Whole, kinds
+from netsim.usercode import Code
 
 Partition = Annotated[
     Iid | Labels | Dirichlet | Column | Features, kinds(Iid, Labels, Dirichlet, Column, Features)
@@ -150,11 +151,15 @@ class DataSettings(Settings):
     @model_validator(mode="after")
     def _table_keys_have_a_table(self) -> Self:
         in_file = isinstance(self.source, Path) and self.source.suffix.lower() != ".npz"
-        if not (in_file or (isinstance(self.source, str) and self.source in PUBLISHED)):
-            for key in _TABLE_KEYS:
-                if getattr(self, key) != type(self).model_fields[key].default:
-                    raise InputError("applies to tables, and the source is not one", (key,))
+        if not (in_file or isinstance(self.source, Code) or str(self.source) in PUBLISHED):
+            self.refuse_table_keys()
         return self
+
+    def refuse_table_keys(self, *block: str) -> None:
+        """For a source that has turned out to be no table."""
+        for key in _TABLE_KEYS:
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise InputError("applies to tables, and the source is not one", (*block, key))
 
     @model_validator(mode="after")
     def _source_can_lack_values(self) -> Self:

@@ -28,7 +28,9 @@ def _read_source(value: Any, info: ValidationInfo) -> AnySource:
         known = (info.context or {}).get("code", {})
         return known.setdefault(id(value), Code("Dataset", given=lambda: value))
     if hasattr(value, "to_parquet"):
-        raise ValueError("found a data frame; save it with to_parquet(), and give that file's path")
+        raise ValueError(
+            "found a data frame; save it with to_parquet(), or give a function that returns it"
+        )
     if isinstance(value, str) and (name := value.lower().replace("_", "-")) in named.NAMES:
         return name
     if isinstance(value, Mapping | Synthetic) or as_spelled(value, _SYNTHETIC) in _SYNTHETIC:

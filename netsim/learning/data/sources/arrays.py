@@ -57,8 +57,8 @@ def from_function(code: Code, options: ArrayOptions) -> Dataset:
             arrays = {"x": x, "y": y}
         case _:
             raise InputError(
-                f"{code} returned a {type(result).__name__}, expected (x, y), a torch Dataset, "
-                "((x_train, y_train), (x_test, y_test)) or a dict with those names",
+                f"{code} returned a {type(result).__name__}, expected (x, y), a data frame, a "
+                "Dataset, ((x_train, y_train), (x_test, y_test)) or a dict with those names",
                 KEY,
             )
     return replace(from_arrays(arrays, str(code), options), is_ready=isinstance(result, Items))

@@ -26,6 +26,7 @@ def read_text_table(path: Path, settings: DataSettings) -> Sheet:
         ) from None
     label = next(iter(settings.label_columns + settings.text), None)
     layout = _headed_by(label) if settings.columns is None else _named_by(settings)
+    layout = replace(layout, prose=bool(settings.text or settings.any_tokenizer))
     sheet, outline = read_delimited(text, layout, path, KEY)
     if sheet.table.num_columns < 2 and settings.label_columns:
         raise InputError(

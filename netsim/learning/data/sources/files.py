@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -71,6 +72,17 @@ def read(path: Path, settings: DataSettings) -> Dataset:
     return from_sheets([_read_sheet(path, settings)], [], settings)
 
 
+def from_frame(frame: Any, name: str, settings: DataSettings) -> Dataset:
+    """The data set in the data frame that the function `name` gave."""
+    place = Path(f"{name}()")
+    with _reading(place, "a table"):
+        # A pandas index that has a name, such as a time, is a column; any other only numbers rows.
+        if any(getattr(getattr(frame, "index", None), "names", ())):
+            frame = frame.reset_index()
+        table = pa.table({str(column): pa.array(frame[column]) for column in frame.columns})
+    return from_sheets([Sheet(place, table, np.arange(1, len(table) + 1), KEY)], [], settings)
+
+
 @contextmanager
 def _reading(path: Path, expected: str) -> Iterator[None]:
     try:
@@ -124,6 +136,8 @@ def _read_folder(folder: Path, settings: DataSettings) -> Dataset:
     tables = [p for p in files if p.suffix.lower() in _TABLES or _is_running_text(p, settings)]
     train, test = ([path for path in named(word) if path in tables] for word in ("train", "test"))
     arrays = [path for path in files if path.suffix.lower() == ".npy" and path.parent == folder]
+    if not train and (arrays or any(map(is_image_file, files))):
+        settings.refuse_table_keys("data")
     if arrays and not train:
         return _read_npy_set(folder, arrays, settings)
     if any(map(is_image_file, files)) and not train:

@@ -32,6 +32,12 @@ def is_missing(sheet: Sheet, names: Sequence[str], marks: Sequence[str] = ()) ->
     return missing
 
 
+def lacks_text(sheet: Sheet, name: str, marks: Sequence[str]) -> np.ndarray:
+    """By row, whether a cell of prose is empty or one of `marks`. Any word is a text."""
+    texts = pc.utf8_trim_whitespace(numbers.as_text(sheet, name, sheet.table[name]))
+    return pc.is_in(pc.utf8_lower(texts), pa.array(["", *marks])).to_numpy()
+
+
 def find_gaps(
     sheets: list[Sheet],
     features: list[str],

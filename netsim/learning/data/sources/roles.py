@@ -53,7 +53,7 @@ class Roles:
     @property
     def named(self) -> list[str]:
         """Those that may hold words, among which `NA` need not be a missing value."""
-        words = [name for name in self.features if self.kind == "texts" or name in self.categorical]
+        words = [name for name in self.features if name in self.categorical]
         return list(dict.fromkeys(self.label + self.owner + self.recording + words))
 
 

@@ -32,6 +32,9 @@ def from_sheets(train: list[Sheet], test: list[Sheet], settings: DataSettings) -
     whole = [_with_decimal(_select(sheet, roles.used), roles) for sheet in sheets]
     fillable = roles.features if roles.kind == "numbers" else []
     missing = gaps.find_gaps(whole, fillable, roles.label, roles.named, settings.gaps, notes)
+    for sheet, own in zip(whole, missing, strict=True) if roles.kind == "texts" else ():
+        for name in roles.features:
+            own[roles.used.index(name)] = gaps.lacks_text(sheet, name, settings.gaps.texts)
     kept = [
         gaps.kept_rows(sheet, own, fillable, settings.gaps, notes)
         for sheet, own in zip(whole, missing, strict=True)

@@ -133,7 +133,7 @@ def _of_transformers(name: str, _version: str) -> Tokenizer:
     try:
         from transformers import AutoTokenizer
     except ImportError:
-        raise InputError("needs transformers: pip install 'netsim[transformers]'", KEY) from None
+        raise InputError("needs a further package: pip install transformers", KEY) from None
     try:
         loaded: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     # Its errors come from several transports and readers, and have no narrower base in common.
