@@ -84,6 +84,9 @@ def test_the_own_scheme_is_short_learns_and_sends_what_fedavg_does(tmp_path):
     runs = netsim.load(tmp_path / "out/median").runs.set_index("scheme")
     assert runs.accuracy["Median"] > 0.9
     assert runs.payload_bits["Median"] == runs.payload_bits["fl"]
+    results = netsim.load(tmp_path / "out/stations")
+    assert (results.runs.accuracy > 0.9).all()
+    assert set(results.compute.query("kind == 'aggregate'").node) == {"bs1", "bs2", "bs3"}
 
 
 def test_the_own_codec_is_charged_for_its_bytes(tmp_path):
