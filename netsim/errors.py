@@ -6,7 +6,12 @@ from difflib import get_close_matches
 Key = tuple[str | int, ...]
 
 # What other tools call netsim's keys and kinds.
-_SYNONYMS = {"epochs": "rounds", "fedavg": "fl", "learning_rate": "lr"}
+_SYNONYMS = {
+    "epochs": "rounds",
+    "fedavg": "fl",
+    "learning_rate": "lr",
+    "max_grad_norm": "clip_norm",
+}
 
 
 class InputError(ValueError):

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from netsim.errors import InputError
 from netsim.study.trials.hashing import hashes
 from netsim.study.trials.validation import check
+from tests.agents.test_replay import assert_same
 from tests.support import DIGITS, LINK, initial_modules, run, trial, wired
 
 KIND = {"kind": "hierarchical-fl"}
@@ -106,6 +107,15 @@ def test_base_stations_average_their_own_terminals():
     work = outcome.compute.query("node == 'bs2'")
     assert len(work) == 2 * 2
     assert (work.end_s - work.start_s).tolist() == pytest.approx((work.flops / 1e6).tolist())
+
+
+@pytest.mark.parametrize("stop", [{}, {"bits": "1 Mbit"}], ids=str)
+def test_a_replay_with_agents_on_base_stations_gives_the_trace_of_a_coupled_run(stop):
+    blocks = {"data": DIGITS, "network": CELLS, "codec": "uniform", "stop": stop}
+    blocks |= {"train": {"rounds": 8}, "devices": {"codec_time": "50 ns"}}
+    replayed = run(KIND, **blocks)
+    assert (replayed.row["rounds"] < 8) == bool(stop)
+    assert_same(replayed, run(KIND, mode="coupled", **blocks), ["metrics"] if stop else None)
 
 
 @pytest.mark.parametrize("codec", ["top-k", {"kind": "stochastic", "bits": 3}], ids=str)

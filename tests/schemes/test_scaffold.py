@@ -139,7 +139,7 @@ def test_all_that_a_client_keeps_is_in_its_state():
 
 
 def test_what_would_lose_a_control_variate_is_refused():
-    with pytest.raises(ValidationError, match="over_the_air"):
+    with pytest.raises(ValidationError, match="own control variate"):
         trial({"kind": "scaffold", "over_the_air": {}})
     scheme = {"kind": "scaffold", "codec": "uniform", "downlink_codec": "float32"}
     with pytest.raises(InputError, match="cannot be decoded after a loss"):

@@ -13,9 +13,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
+
+from pydantic import model_validator
 
 from netsim.agents import Node
+from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.data import Data
 from netsim.schemes.federated.client import Client
@@ -60,8 +63,15 @@ class Scaffold(FedAvg):
     """FedAvg with control variates against client drift (Karimireddy et al., 2020)."""
 
     kind: str = "scaffold"
-    over_the_air: None = None
-    """The hub needs each client's control variate by itself, so the channel cannot add them up."""
+
+    @model_validator(mode="after")
+    def _sends_bits(self) -> Self:
+        if self.over_the_air:
+            raise InputError(
+                "the hub needs each client's own control variate, not the channel's sum; remove it",
+                ("over_the_air",),
+            )
+        return self
 
     async def client_round(self, client: Client) -> None:
         model, state, device = client.model, client.node.state, client.model.problem.host.device
