@@ -103,11 +103,11 @@ def check(
     device: Device = None,
     shard: Shard = None,
 ) -> None:
-    """Validate a scenario, describe its data, and count the trainings and replays it needs."""
+    """Validate a scenario, describe its data and cuts, and count its trainings and replays."""
     from netsim.study.study import Study
 
     study = Study(scenario, out, overrides or (), shard, device)
-    print("\n".join([*study.describe_data(), *study.summary()]))
+    print("\n".join([*study.describe_data(), *study.describe_models(), *study.summary()]))
 
 
 @app.command()

@@ -5,10 +5,9 @@ from .evaluation.pipeline import Pipeline as Pipeline
 from .evaluation.whole_models import HubModel as HubModel
 from .evaluation.whole_models import NodeModels as NodeModels
 from .evaluation.whole_models import NodeState as NodeState
-from .models.build import encoder as encoder
-from .models.build import notes_on as notes_on
+from .models.build import size_of as size_of
 from .models.net import Net as Net
-from .models.net import Part as Part
+from .models.state import Part as Part
 from .payload import Encoded as Encoded
 from .problem import Problem as Problem
 from .stopwatch import Jobs as Jobs
@@ -24,5 +23,6 @@ from .training.mix import weighted_sum as weighted_sum
 from .training.optimizer import Optimizer as Optimizer
 from .training.shard import Batches as Batches
 from .training.shard import Shard as Shard
+from .validation import validate as validate
 from .weights_file import load_weights as load_weights
 from .weights_file import save_weights as save_weights

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from netsim.learning.codecs import Codec, Coder, Float32
-from netsim.learning.models.net import Part
-from netsim.learning.payload import VALUE_BITS, Coding, Encoded, freeze
+from netsim.learning.models.state import Part
+from netsim.learning.payload import VALUE_BITS, Coding, Encoded, freeze, value_bits
 
 _VALUES_A_CALL = 5000
 """A call of a coder costs about as much as so many values, however few it is given."""
@@ -19,7 +19,7 @@ _VALUES_A_CALL = 5000
 
 def _code(coder: Coder, values: Tensor, rng: np.random.Generator, adapt: bool = True) -> Encoded:
     # A diverging run sends its NaNs as they are, so that the next scoring sees them.
-    if type(coder) is Float32 or not np.isfinite(array := values.detach().numpy()).all():
+    if type(coder) is Float32 or not np.isfinite(array := values.detach().float().numpy()).all():
         return freeze(values)
     with np.errstate(all="ignore"):
         rows = np.ascontiguousarray(array.reshape(len(array), -1))
@@ -43,7 +43,9 @@ class BatchCoder:
 
     def gate(self, gradient: Tensor, sent: Encoded) -> Tensor:
         """The `gradient` that came back for `sent`, less that for values which were left out."""
-        passed = None if type(self.coder) is Float32 else self.coder.passed(sent.value.numpy())
+        passed = (
+            None if type(self.coder) is Float32 else self.coder.passed(sent.value.float().numpy())
+        )
         return gradient if passed is None else gradient * torch.from_numpy(passed)
 
     def snapshot(self) -> Coder:
@@ -55,7 +57,7 @@ def code_in_batches(
 ) -> Encoded:
     """`rows` as they would arrive, `batch_size` at a time."""
     if type(coder) is Float32:
-        return Encoded(rows, VALUE_BITS * rows.numel())
+        return Encoded(rows, value_bits(rows) * rows.numel())
     batches = freeze([_code(coder, batch, rng, adapt) for batch in rows.split(batch_size)])
     return Encoded(torch.cat(batches.value), batches.bits, codings=Coding.total(batches.codings))
 
@@ -64,12 +66,12 @@ class WeightCoder:
     """Codes one node's successive versions of `part` of a model.
 
     A lossy codec is applied to the difference from weights that the receivers already hold, and
-    only to trained parameters: statistics and counters cost 32 bits each.
+    only to trained parameters: statistics and counters go as they are.
     """
 
     def __init__(self, codec: Codec, part: Part, rng: np.random.Generator) -> None:
         self.lossless = type(codec) is Float32
-        self._rng, self._feeds_back = rng, codec.feeds_back
+        self.part, self._rng, self._feeds_back = part, rng, codec.feeds_back
         self.trained = sum(part.trained_sizes)
         self._sizes = part.trained_sizes if codec.per_tensor else [self.trained]
         self._coders = [codec.coder() for _ in self._sizes]
@@ -78,9 +80,9 @@ class WeightCoder:
     def update(self, weights: Tensor, reference: Tensor | None) -> Encoded:
         """`weights`, which the caller gives up, for a receiver that holds `reference`, if any."""
         if self.lossless or not self.trained:
-            return Encoded(weights, VALUE_BITS * len(weights))
+            return self.part.message(weights)
         feeds_back = self._feeds_back and reference is not None
-        reference = 0 * weights if reference is None else reference
+        reference = torch.zeros_like(weights) if reference is None else reference
         wanted = (weights - reference)[: self.trained] + self._residual
         sent = freeze(self._pieces(wanted))
         difference = torch.cat(sent.value)
@@ -97,7 +99,7 @@ class WeightCoder:
         tensor comes with the float32 factor that shrinks it most.
         """
         if self.lossless or not self.trained:
-            return Encoded(weights, VALUE_BITS * len(weights))
+            return self.part.message(weights)
         wanted = (weights - estimate)[: self.trained]
         sent = freeze(self._pieces(wanted))
         scaled = [
@@ -115,5 +117,5 @@ class WeightCoder:
     def _apply(self, difference: Encoded, weights: Tensor, held: Tensor) -> Encoded:
         statistics = weights[self.trained :]
         decoded = torch.cat([held[: self.trained] + difference.value, statistics])
-        bits = difference.bits + VALUE_BITS * len(statistics)
+        bits = difference.bits + self.part.statistics_bits
         return Encoded(decoded, bits, codings=difference.codings)

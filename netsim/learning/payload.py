@@ -9,6 +9,11 @@ import numpy as np
 VALUE_BITS = 32
 
 
+def value_bits(values: Any) -> int:
+    """What each value of a tensor or array costs: the size of its type, and at most 32 bits."""
+    return min(VALUE_BITS, 8 * values.itemsize)
+
+
 @dataclass(frozen=True, eq=False)
 class Coding:
     """The work that a codec has with some values, in units of a device's `codec_time`."""
@@ -45,11 +50,11 @@ class Encoded:
 
 
 def freeze(payload: Any) -> Encoded:
-    """`payload` as it is now, and its size: 32 bits a number, and a byte for a truth value."""
+    """`payload` as it is now, and its size: 32 bits a number, or less in a narrower type."""
     if isinstance(payload, Encoded):
         return payload
     if hasattr(payload, "detach"):  # a tensor, told without importing torch
-        return Encoded(payload.detach().clone(), VALUE_BITS * payload.numel())
+        return Encoded(payload.detach().clone(), value_bits(payload) * payload.numel())
     if isinstance(payload, tuple | list) and not hasattr(payload, "filled"):  # not a Message
         parts = tuple(map(freeze, payload))
         value, bits = tuple(part.value for part in parts), sum(part.bits for part in parts)
@@ -58,7 +63,7 @@ def freeze(payload: Any) -> Encoded:
         values = freeze(list(payload.values()))
         return replace(values, value=dict(zip(payload, values.value, strict=True)))
     if isinstance(payload, np.ndarray):
-        return Encoded(payload.copy(), VALUE_BITS * payload.size)
+        return Encoded(payload.copy(), value_bits(payload) * payload.size)
     if isinstance(payload, bool | np.bool_):
         return Encoded(payload, 8)
     if isinstance(payload, int | float | np.number):

@@ -1,6 +1,5 @@
 """All that a scheme is given: the data, the model, how to train it, and who takes part."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -21,7 +20,8 @@ from netsim.learning.evaluation.tasks import make_task
 from netsim.learning.mapped_tensor import as_tensor
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
-from netsim.learning.models.net import Net, Part
+from netsim.learning.models.net import Net
+from netsim.learning.models.state import Constants, Part
 from netsim.learning.participants import Participants
 from netsim.learning.settings import ModelSettings, ScoringSettings, Target, TrainSettings
 from netsim.learning.training.augmentation import Augmenter, Change, changes_for
@@ -29,6 +29,8 @@ from netsim.learning.training.host import Host
 from netsim.learning.training.learner import Learner
 from netsim.learning.training.shard import Shard
 from netsim.streams import generator
+
+_EXAMPLES = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,7 @@ class Problem(Participants):
     scoring: ScoringSettings
     host: Host = field(default_factory=Host)
     target: Target | None = None
+    constants: Constants = field(default_factory=Constants)
 
     @cached_property
     def task(self) -> Task:
@@ -94,19 +97,26 @@ class Problem(Participants):
         augmenter = Augmenter(changes, self.seed, name) if changes else None
         return Shard(views, labels, rows, self.task, self.train, self.seed, name, augmenter)
 
+    def examples(self, views: slice = slice(None)) -> list[Tensor]:
+        """A few training samples of each of `views`, to try a model on."""
+        rows = torch.linspace(0, len(self.labels) - 1, _EXAMPLES).long()
+        return [view.index_select(0, rows) for view in self.train_views[views]]
+
+    def encoder(
+        self, model: ModelSettings, example: Tensor, view: int, bare_width: int | None = None
+    ) -> build.Encoder:
+        """`build.encoder`, for this task and seed."""
+        return build.encoder(model, example, self.task.outputs, self.seed, view, bare_width)
+
+    def example_of(self, shape: tuple[int, ...]) -> Tensor:
+        """Those of the first view of this `shape`."""
+        return next(each for each in self.examples() if each.shape[1:] == shape)
+
     def whole_net(self, views: slice | None = None) -> Net:
         """An encoder for each of `views`, by default those that a node sees, and a decoder."""
-        views = views or self.seen_by(self.nodes[0])
-        shapes = [tuple(view.shape[1:]) for view in self.train_views[views]]
-        outputs = self.task.outputs
-        encoders = [
-            build.encoder(self.model, shape, outputs, self.seed, index)
-            for index, shape in enumerate(shapes)
-        ]
-        widths = [
-            math.prod(build.output_shape(encoder, shape))
-            for encoder, shape in zip(encoders, shapes, strict=True)
-        ]
+        examples, outputs = self.examples(views or self.seen_by(self.nodes[0])), self.task.outputs
+        encoders = [self.encoder(self.model, each, view) for view, each in enumerate(examples)]
+        widths = [encoder.width for encoder in encoders]
         if self.data.task == "next-token" and self.model.decoder == "dense":
             raise InputError(
                 "would see the tokens that are to be predicted; set it to none",
@@ -123,7 +133,14 @@ class Problem(Participants):
                 f"found {len(widths)} views and {sum(widths)} values",
                 ("model", "decoder"),
             )
-        return Net(Fusion(encoders, decoder, self.model.view_dropout), shapes)
+        net = Net(Fusion(encoders, decoder, self.model.view_dropout), examples, self.constants)
+        if not net.learns:
+            raise InputError(
+                "the model's output depends on no weight that requires gradients, so there is "
+                "nothing to train",
+                ("model", "kind"),
+            )
+        return net
 
     def learner(self, net: Net, *name: str | int, alternating: bool = False) -> Learner:
         """A learner at the initial weights; `name` picks its random stream."""

@@ -5,17 +5,18 @@ scheduling. Layers draw from the generator of the node that is running instead.
 """
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from netsim.streams import derive
 
 _running = threading.local()
-_global_generator_lock = threading.Lock()
+_global_generator_lock = threading.RLock()
 
 
 def stream(seed: int, *name: str | int) -> torch.Generator:
@@ -39,18 +40,38 @@ def seeded(seed: int, on_gpu: bool = False) -> Iterator[None]:
         yield
 
 
-def call(
-    module: nn.Module, inputs: Sequence[Tensor], generator: torch.Generator, uses_global: bool
-) -> Any:
-    """Run `module` on randomness from `generator`."""
+@contextmanager
+def drawing(generator: torch.Generator, from_global: bool, on_gpu: bool = False) -> Iterator[None]:
+    """Let a module run on randomness from `generator`, one thread at a time if `from_global`."""
+    if getattr(_running, "draws_are_fixed", False):
+        with seeded(0), _Reseeding():
+            yield
+        return
+    if from_global:
+        with seeded(int(torch.randint(2**62, (), generator=generator)), on_gpu):
+            yield
+        return
     _running.generator = generator
     try:
-        if not uses_global:
-            return module(*inputs)
-        with seeded(int(torch.randint(2**62, (), generator=generator)), inputs[0].is_cuda):
-            return module(*inputs)
+        yield
     finally:
         _running.generator = None
+
+
+class _Reseeding(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        torch.default_generator.manual_seed(0)
+        return func(*args, **(kwargs or {}))
+
+
+@contextmanager
+def fixed_draws() -> Iterator[None]:
+    """Within `drawing`, each operation draws the same numbers, whichever came before it."""
+    _running.draws_are_fixed = True
+    try:
+        yield
+    finally:
+        _running.draws_are_fixed = False
 
 
 class Dropout(nn.Dropout):
@@ -59,7 +80,8 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training:
             return input
-        return input * self.factors(torch.rand(input.shape, generator=current()).to(input.device))
+        draws = torch.rand(input.shape, generator=current()).to(input.device)
+        return input * self.factors(draws).to(input.dtype)
 
     def factors(self, draws: Tensor) -> Tensor:
         return (draws >= self.p) / (1 - self.p)

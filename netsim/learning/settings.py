@@ -126,6 +126,11 @@ class ModelSettings(Settings):
     def __hash__(self) -> int:
         return hash((self.kind, self.latent))  # `args` has no hash
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether its layers are netsim's own, and so known without building them."""
+        return isinstance(self.kind, str)
+
     def filled(self) -> Self:
         """With the values that this kind fixes, or takes by default."""
         defaults = _DEFAULTS.get(kind := str(self.kind), {})

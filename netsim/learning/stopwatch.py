@@ -6,15 +6,16 @@ faster is used, since a deployment would not have them.
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from statistics import median, quantiles
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from netsim.learning.codecs import Codec
+from netsim.learning.models.replica import allowing_lone_values
 from netsim.learning.payload import Encoded
 from netsim.learning.problem import Problem
 from netsim.learning.settings import TrainSettings
@@ -109,15 +110,13 @@ class Jobs:
     ) -> Callable[[], None]:
         problem, device = self._problem, self._problem.host.device
         module.to(device).train()
-        for layer in module.modules():
-            if batch_size == 1 and isinstance(layer, _BatchNorm):
-                layer.eval()  # as in netsim's training, since one sample has no statistics
         optimizer, labels = _optimizer(module, problem.train), self._shard.labels
 
         def run() -> None:
             batch = torch.randint(len(labels), (batch_size,))
             optimizer.zero_grad()
-            output = module(*(view[batch].to(device) for view in views))
+            with allowing_lone_values(module) if batch_size == 1 else nullcontext():
+                output = module(*(view[batch].to(device) for view in views))
             problem.task.loss(output, labels[batch].to(device)).backward()
             if problem.train.clip_norm:
                 nn.utils.clip_grad_norm_(module.parameters(), problem.train.clip_norm)

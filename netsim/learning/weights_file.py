@@ -3,17 +3,23 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from safetensors.torch import load_file, save_file
-from torch import nn
+from torch import Tensor, nn
+
+from netsim.learning.models.state import tensors_of
 
 
 def save_weights(modules: Mapping[str, nn.Module], path: Path) -> None:
-    """Write the state of each holder's module."""
-    tensors = {
-        f"{node}/{name}": tensor.clone()
-        for node, module in modules.items()
-        for name, tensor in module.state_dict().items()
-    }
+    """Write the tensors of each holder's module. Constants, which they share, go to the first."""
+    tensors: dict[str, Tensor] = {}
+    holder_of: dict[int, str] = {}
+    for node, module in modules.items():
+        for name, tensor in tensors_of(module).items():
+            is_dense = tensor.layout == torch.strided
+            if is_dense and holder_of.setdefault(tensor.data_ptr(), node) == node:
+                copy = tensor.detach().clone(memory_format=torch.contiguous_format)
+                tensors[f"{node}/{name}"] = copy
     # safetensors makes a file that only its owner may read, whatever the umask allows.
     path.touch()
     mode = path.stat().st_mode
@@ -22,7 +28,10 @@ def save_weights(modules: Mapping[str, nn.Module], path: Path) -> None:
 
 
 def load_weights(modules: Mapping[str, nn.Module], path: Path) -> None:
-    """Give each holder's module the state that was saved for it."""
+    """Give each holder's module the tensors that were saved for it, and put it in eval mode."""
     tensors = load_file(path)
     for node, module in modules.items():
-        module.load_state_dict({name: tensors[f"{node}/{name}"] for name in module.state_dict()})
+        for name, tensor in tensors_of(module.train()).items():
+            if tensor.requires_grad or f"{node}/{name}" in tensors:
+                tensor.data.copy_(tensors[f"{node}/{name}"].view(tensor.shape))
+        module.eval()

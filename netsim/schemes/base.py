@@ -101,7 +101,7 @@ class Scheme(Extensible):
     @property
     def may_not_fit(self) -> bool:
         """Whether only building the model can show that these settings work."""
-        own_code = isinstance(self.kind, Code) or isinstance(self.model.kind, Code)
+        own_code = isinstance(self.kind, Code) or not self.model.is_built_in
         return own_code or self.model.decoder == "none"
 
     def encoders_of(self, data: Data, nodes: Sequence[str]) -> list[tuple[ModelSettings, Shape]]:
@@ -120,6 +120,10 @@ class Scheme(Extensible):
 
     def check(self, topology: Topology) -> list[str]:
         """Refuse what cannot work, and give anything that the user should know beforehand."""
+        return []
+
+    def describe(self, problem: learning.Problem) -> list[str]:
+        """A heading and further lines for `netsim check`, which asks if the model `may_not_fit`."""
         return []
 
     def check_losses(self, why: str, datagrams: bool) -> None:

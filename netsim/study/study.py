@@ -118,6 +118,18 @@ class Study:
             lines.append(f"Data: {count(more, 'more setting')}, not shown")
         return lines
 
+    def describe_models(self) -> list[str]:
+        """What each kind of scheme has to say of its first model, such as where it can be cut."""
+        first: dict[type, Run] = {}
+        for run in (each.candidate_run() for each in self._planned):
+            if run.trial.scheme.may_not_fit:
+                first.setdefault(type(run.trial.scheme), run)
+        texts: dict[str, None] = {}
+        for run in first.values():
+            with run.locating():
+                texts["\n  ".join(validation.describe_model(run.trial))] = None
+        return [text for text in texts if text]
+
     def summary(self) -> list[str]:
         """What the user should know, and what is left to do."""
         lines = [f"Note: {note}" for note in self._notes]

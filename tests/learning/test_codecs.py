@@ -124,7 +124,7 @@ def test_one_hot_vectors_cost_their_indices():
 def net():
     with randomness.seeded(0):
         module = torch.nn.Sequential(torch.nn.Linear(20, 10), torch.nn.BatchNorm1d(10))
-    return Net(module, [(20,)])
+    return Net(module, [torch.rand(2, 20)])
 
 
 def test_error_feedback_delivers_every_coordinate_in_the_end(net):

@@ -72,7 +72,7 @@ def trainings(draw):
     else:
         task = Regression(labels := torch.randn(100, outputs), torch.ones(outputs), True)
     module = Fusion(encoders, decoder.append(nn.Linear(last, task.outputs)))
-    net = Net(module, [(count,) for count in features])
+    net = Net(module, views)
 
     def job(node):
         own = Learner(net, rule, partial(randomness.stream, seed, node), host.Host())
@@ -173,6 +173,11 @@ NOT_DENSE = {
     "a frozen layer": lambda: [nn.Linear(4, 4).requires_grad_(False)],
     "a forward hook": partial(hooked, nn.Module.register_forward_hook),
     "a backward hook": partial(hooked, nn.Module.register_full_backward_pre_hook),
+    "a hook on a weight": partial(hooked, lambda layer, hook: layer.weight.register_hook(hook)),
+    "a patched method": partial(hooked, lambda layer, hook: setattr(layer, "eval", hook)),
+    "a spare weight": partial(
+        hooked, lambda layer, _: setattr(layer, "spare", nn.Parameter(torch.ones(1)))
+    ),
     "a parametrization": lambda: [nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4))],
     "an unknown layer": lambda: [nn.LayerNorm(4)],
     "a subclass": lambda: [type("Own", (nn.Linear,), {})(4, 4)],
@@ -186,7 +191,9 @@ NOT_DENSE = {
 @pytest.mark.parametrize("name", NOT_DENSE)
 def test_whatever_is_not_a_plain_dense_layer_is_left_to_autograd(name):
     def built(layers):
-        return Net(Fusion([nn.Sequential(*layers)], nn.Sequential(nn.Linear(4, 2))), [(4,)])
+        return Net(
+            Fusion([nn.Sequential(*layers)], nn.Sequential(nn.Linear(4, 2))), [torch.rand(2, 4)]
+        )
 
     assert dense_chains(built([nn.Linear(4, 4)]))
     assert dense_chains(built(NOT_DENSE[name]())) is None
@@ -194,7 +201,7 @@ def test_whatever_is_not_a_plain_dense_layer_is_left_to_autograd(name):
 
 def test_a_dense_layer_over_an_images_rows_is_left_to_autograd():
     module = Fusion([nn.Sequential(nn.Linear(4, 3))], nn.Sequential(nn.Linear(6, 2)))
-    assert dense_chains(Net(module, [(2, 4)])) is None
+    assert dense_chains(Net(module, [torch.rand(2, 2, 4)])) is None
 
 
 @given(st.integers(0, 5000), st.integers(0, 2**16))

@@ -14,26 +14,31 @@ from tests.support import DIGITS, run, wired
 CUDA = torch.device("cuda")
 
 
-class OnGpu(torch.Tensor):
-    __torch_function__ = torch._C._disabled_torch_function_impl
+def is_on_gpu(tensor):
+    return hasattr(tensor.untyped_storage(), "on_gpu")
+
+
+def marked(tensor):
+    tensor.untyped_storage().on_gpu = True
+    return tensor
 
 
 def moved(tensor, to_gpu, copy=False):
-    if isinstance(tensor, OnGpu) == to_gpu and not copy:
+    if is_on_gpu(tensor) == to_gpu and not copy:
         return tensor
-    return tensor.clone().as_subclass(OnGpu if to_gpu else torch.Tensor)
+    return marked(tensor.clone()) if to_gpu else tensor.clone()
 
 
 class StandIn(TorchFunctionMode):
     """Computes on the CPU, marks what would be on a GPU, and refuses what CUDA would refuse."""
 
-    MAY_MIX = ("copy_", "_foreach_copy_", "__setitem__", "grad")
+    MAY_MIX = ("copy_", "_foreach_copy_", "__setitem__", "__set__", "grad", "backward")
     products = 0
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         name, kwargs = func.__name__, dict(kwargs or {})
         tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
-        on_gpu = any(isinstance(each, OnGpu) for each in tensors)
+        on_gpu = any(map(is_on_gpu, tensors))
         if name == "cpu":
             return moved(args[0], False)
         if name == "to" and isinstance(args[1], str | torch.device):
@@ -42,14 +47,14 @@ class StandIn(TorchFunctionMode):
             return CUDA if func.__self__.__name__ == "device" else False
         if on_gpu and name not in self.MAY_MIX:
             assert name != "numpy"
-            assert all(isinstance(each, OnGpu) or not each.dim() for each in tensors), name
+            assert all(is_on_gpu(each) or not each.dim() for each in tensors), name
         if kwargs.get("device") == CUDA:
             on_gpu, kwargs["device"] = True, "cpu"
         result = func(*args, **kwargs)
         self.products += on_gpu and name in ("baddbmm", "conv2d", "linear")
         if not on_gpu or any(result is each for each in tensors):
             return result
-        return tree_map_only(torch.Tensor, lambda each: each.as_subclass(OnGpu), result)
+        return tree_map_only(torch.Tensor, marked, result)
 
 
 class Recurrent(torch.nn.Module):

@@ -14,9 +14,9 @@ from tests.support import DIGITS, run
 
 def whole(shape, classes, **settings):
     model = ModelSettings(**settings)
-    encoder = build.encoder(model, shape, classes, 0, 0)
-    decoder = build.decoder(model, build.output_shape(encoder, shape)[:1], classes, 0)
-    return Net(Fusion([encoder], decoder), [shape])
+    encoder = build.encoder(model, example := torch.rand(2, *shape), classes, 0, 0)
+    decoder = build.decoder(model, [encoder.width], classes, 0)
+    return Net(Fusion([encoder], decoder), [example])
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_users_module_is_counted_trained_and_repeats():
     first, again = run("gatta", **blocks), run("gatta", threads=2, **blocks)
     torch.testing.assert_close(first.weights, again.weights, rtol=0, atol=0)
     assert first.bits("head") == 2 * 6 * 32 * (9 * 10 + 10)
-    assert first.bits("shared") == 2 * 6 * 32 * (65 * 9 + 81 + 2 * 9)
+    assert first.bits("shared") == 2 * 6 * 32 * (81 + 2 * 9)
     held = first.held_by("1")
     assert torch.equal(held["encoders.0.0.1.a.weight"], held["encoders.0.0.1.b.weight"])
     assert first.metrics.log_loss.is_monotonic_decreasing
@@ -136,12 +136,16 @@ class Recurrent(nn.LSTM):
 
 
 def test_recurrence_attention_and_grouped_convolutions_are_counted():
-    assert Net(Recurrent(8, 16, batch_first=True), [(5, 8)]).forward_flops == 2 * 5 * 4 * 16 * (
-        8 + 16
-    )
+    assert Net(
+        Recurrent(8, 16, batch_first=True), [torch.rand(2, 5, 8)]
+    ).forward_flops == 2 * 5 * 4 * 16 * (8 + 16)
     layer = nn.TransformerEncoderLayer(8, 2, 12, dropout=0, batch_first=True)
-    assert Net(layer, [(5, 8)]).forward_flops == 2 * (5 * 8 * (4 * 8 + 2 * 12) + 2 * 5 * 5 * 8)
-    depthwise = Net(nn.Conv2d(6, 6, 3, padding=1, groups=6), [(6, 4, 4)], upstream=1)
+    assert Net(layer, [torch.rand(2, 5, 8)]).forward_flops == 2 * (
+        5 * 8 * (4 * 8 + 2 * 12) + 2 * 5 * 5 * 8
+    )
+    depthwise = Net(
+        nn.Conv2d(6, 6, 3, padding=1, groups=6), [torch.rand(2, 6, 4, 4).requires_grad_()]
+    )
     assert (depthwise.forward_flops, depthwise.backward_flops) == (2 * 96 * 9, 4 * 96 * 9)
 
 
@@ -158,8 +162,8 @@ def test_a_narrow_latent_does_not_die(seed):
 def test_a_narrow_resnet_has_the_gradients_that_it_has_in_double_precision():
     """torch's kernel for its shortcuts writes out of bounds; that for doubles does not."""
     model = ModelSettings(kind="resnet18", channels=(2, 4), activation="tanh")
-    narrow, images = build.encoder(model, (1, 8, 8), 10, 0, 0), torch.randn(20, 1, 8, 8)
-    exact = build.encoder(model, (1, 8, 8), 10, 0, 0).double()
+    narrow = build.encoder(model, images := torch.randn(20, 1, 8, 8), 10, 0, 0)
+    exact = build.encoder(model, images, 10, 0, 0).double()
     exact(images.double()).square().sum().backward()
     for _ in range(20):
         narrow.zero_grad()

@@ -90,8 +90,12 @@ def counting(gain):
 
 @pytest.mark.parametrize(
     ("kind", "message"),
-    [(Listed, "keep lists of them in an nn.ModuleList"), (counting(1), "register_buffer")],
-    ids=["a plain list", "state in an attribute"],
+    [
+        (Listed, "keep lists of them in an nn.ModuleList"),
+        (counting(1), "register_buffer"),
+        (counting(0), "changes `calls`"),
+    ],
+    ids=["a plain list", "state in an attribute", "a count that may matter later"],
 )
 def test_what_nodes_would_share_or_lose_is_refused(kind, message):
     with pytest.raises(InputError, match=f"model.kind: .*{message}"):
@@ -99,7 +103,7 @@ def test_what_nodes_would_share_or_lose_is_refused(kind, message):
 
 
 NOTED = {
-    "changes `1.calls`": counting(0),
+    "returns 2 values": module(lambda self, x: (self.layer(x), x)),
     "training=self.training": module(lambda self, x: self.layer(functional.dropout(x, 0.5))),
     "ends in a softmax": module(lambda self, x: self.layer(x).softmax(1)),
 }

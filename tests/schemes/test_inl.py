@@ -41,8 +41,8 @@ def one_piece_gradients(outcome, edges, loss_of):
     for node in nx.topological_sort(dag):
         own = [torch.from_numpy(views[node])[batch]] if node in views else []
         inputs = own + [latents[src] for src, dst in problem.edges if dst == node]
-        noise = randomness.stream(0, "learner", node)
-        outputs = randomness.call(modules[node], inputs, noise, False)
+        with randomness.drawing(randomness.stream(0, "learner", node), from_global=False):
+            outputs = modules[node](*inputs)
         if node != "hub":
             latents[node], rates[node] = outputs[0], sum(outputs[1:], torch.zeros(1))
     losses = [cross_entropy(output, problem.labels[batch]) for output in outputs]

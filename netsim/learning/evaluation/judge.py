@@ -23,6 +23,9 @@ from netsim.learning.training.host import on_cpu
 from netsim.learning.training.thread_pool import ParallelMap, is_heavy
 from netsim.streams import generator
 
+_USUAL_GROWTH = 32
+"""How many times its input's size a net's widest layer may be, for `scored_rows` to suit."""
+
 States = Mapping[str, Any]
 Predict = Callable[[str, ParallelMap], Prediction]
 """What a node predicts for the test set, worked out with the given threads."""
@@ -68,6 +71,9 @@ class Judge(ABC):
             own = [task.constant_accuracy(share) for share in data.test_shares if len(share)]
             scores["local_accuracy"] = float(np.nanmean(own))
         return scores
+
+    def verify(self) -> None:  # noqa: B027
+        """Refuse a model that, as this scheme has arranged it, trains unlike a plain loop."""
 
     def deploy(self, modules: Mapping[str, Any]) -> list[Step]:
         """How `modules` answer queries: the last step of each pipeline, which take turns.
@@ -139,16 +145,15 @@ class Judge(ABC):
         then: Callable[[Any, slice], Any],
     ) -> list[Any]:
         host, stream = self.problem.host, randomness.stream(self.problem.seed, "scoring", name)
-        shapes = (net.output_shape, *(each.shape[1:] for each in inputs))
-        rows = host.scored_rows(max(map(math.prod, shapes)))
+        sizes = [math.prod(each.shape[1:]) for each in (net.output, *inputs)]
+        # A few token ids can grow into far more values than an image's pixels do.
+        rows = host.scored_rows(max(*sizes, net.widest // _USUAL_GROWTH))
         inputs = [each.to(host.device) for each in inputs]
-        tensors = net.tensors(weights.to(host.device))
+        weights = weights.to(host.device)
 
         def run(start: int) -> Any:
             samples = slice(start, start + rows)
-            with torch.no_grad():
-                output = net(tensors, [each[samples] for each in inputs], stream, training=False)
-            return then(output, samples)
+            return then(net.predict(weights, [each[samples] for each in inputs], stream), samples)
 
         in_order = net.predicts_at_random or not is_heavy(rows * net.forward_flops)
         return list((map if in_order else parallel_map)(run, range(0, len(inputs[0]), rows)))

@@ -12,7 +12,7 @@ from netsim.learning import randomness
 from netsim.learning.codecs import Coder, Float32, StatelessCodec
 from netsim.learning.coding import code_in_batches
 from netsim.learning.models.flops import counting
-from netsim.learning.payload import VALUE_BITS, Coding, Encoded
+from netsim.learning.payload import Coding, Encoded, value_bits
 from netsim.learning.problem import Problem
 from netsim.streams import derive, generator
 
@@ -140,7 +140,7 @@ class Pipeline:
 
     def _code(self, feed: Feed, row: Tensor) -> Encoded:
         if type(feed.coder) is Float32:
-            return Encoded(row, feed.sample_bits or VALUE_BITS * row.numel())
+            return Encoded(row, feed.sample_bits or value_bits(row) * row.numel())
         return code_in_batches(feed.coder, row, 1, self._rng, adapt=False)
 
     def _code_each(self, feed: Feed, rows: Tensor) -> Tensor:

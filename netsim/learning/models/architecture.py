@@ -6,7 +6,7 @@ model that cannot fit is refused before torch is loaded.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 from typing import Literal
 
@@ -176,11 +176,14 @@ class Size:
     """What a model holds in memory."""
 
     weights: int = 0
+    """Those that are trained."""
     activations: int = 0
     """The values that its dense and convolutional layers give for one sample."""
+    frozen_bytes: int = 0
+    """Of all its other tensors."""
 
     def __add__(self, other: "Size") -> "Size":
-        return Size(self.weights + other.weights, self.activations + other.activations)
+        return Size(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 def measure(blocks: Iterable[Block], shape: Shape) -> tuple[Size, Shape]:

@@ -1,93 +1,62 @@
 """Encoders and decoders from settings."""
 
-import inspect
-import math
+from collections import OrderedDict
 from collections.abc import Sequence
+from functools import partial
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from netsim.errors import InputError
 from netsim.learning import randomness
-from netsim.learning.models import architecture
-from netsim.learning.models.architecture import Shape
-from netsim.learning.models.layers import block_of, module_of
-from netsim.learning.models.validation import validate
+from netsim.learning.models import architecture, own
+from netsim.learning.models.copies import has_maker, remember_maker, replicate
+from netsim.learning.models.flops import counting
+from netsim.learning.models.layers import Cast, Logits, block_of, module_of
 from netsim.learning.settings import ModelSettings
 from netsim.streams import derive
 from netsim.usercode import Code
 
 
-def output_shape(module: nn.Module, shape: Shape) -> Shape:
-    """What `module` makes of one sample of `shape`. Its state stays as it is."""
-    with torch.no_grad():
-        output = module.eval()(torch.zeros(2, *shape))
+class Encoder(nn.Sequential):
+    """Blocks in a row, between which a split scheme can cut by number."""
+
+    width: int
+    """Of its output, flattened."""
+    paths: dict[str, str]
+    """Where each module of a user's model is in this, by the name that it has in that model."""
+
+    @property
+    def own(self) -> nn.Module:
+        """The user's module, with its own names."""
+        if "" in self.paths:
+            return self.get_submodule(self.paths[""])
+        top = ((name, path) for name, path in self.paths.items() if "." not in name)
+        return nn.Sequential(OrderedDict((name, self.get_submodule(path)) for name, path in top))
+
+
+def output_of(module: nn.Module, example: Tensor) -> Tensor:
+    """What an untrained `module` makes of `example`. Its state stays as it is."""
+    with torch.no_grad(), randomness.seeded(0):
+        output = (replicate(module) if has_maker(module) else module).eval()(example.clone())
     module.train()
-    if not isinstance(output, torch.Tensor):
-        raise InputError(f"the model returns a {type(output).__name__}, expected one tensor")
-    return tuple(output.shape[1:])
+    return output
 
 
-def _users_module(code: Code, model: ModelSettings, shape: Shape, outputs: int) -> list[nn.Module]:
-    """Its layers, if it is a plain sequence of them; or else the module alone."""
-    make = code.load()
-    if isinstance(make, nn.Module):
-        raise InputError(
-            "found a module, expected its class or a function that makes one: "
-            "every view and seed needs a fresh module"
-        )
-    offered = {"shape": shape, "inputs": math.prod(shape), "latent": model.latent}
-    offered["outputs"] = outputs if model.decoder == "none" else model.latent
-    signature = inspect.signature(make)
-    given = {name: value for name, value in offered.items() if name in signature.parameters}
-    for name in sorted(model.args.keys() & offered.keys()):
-        raise InputError(f"netsim passes `{name}` itself; remove it", ("args", name))
-    try:
-        signature.bind(**given, **model.args)
-    except TypeError as error:
-        raise InputError(
-            f"{code}: {error}; netsim passes {', '.join(offered)}, and model.args the rest",
-            ("args",) if model.args else (),
-        ) from None
-    if model.latent != ModelSettings().latent and not given.keys() & {"latent", "outputs"}:
-        raise InputError(
-            f"{code} takes neither `latent` nor `outputs`, so model.latent is unused; "
-            "remove it, or give the class that argument"
-        )
-    if not isinstance(module := make(**given, **model.args), nn.Module):
-        raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
-    for layer in module.modules():
-        if type(layer) is nn.Dropout and layer.p < 1:
-            layer.__class__ = randomness.Dropout
-    # A module that asks for `inputs` and not `shape` means to take its view as a flat vector.
-    flatten = [nn.Flatten()] if "inputs" in given and "shape" not in given else []
-    in_sequence = (
-        isinstance(module, nn.Sequential) and type(module).forward is nn.Sequential.forward
+def size_of(encoder: Encoder, example: Tensor) -> architecture.Size:
+    """What `encoder` holds in memory, found by running it."""
+    copy = replicate(encoder).eval()
+    with torch.no_grad(), randomness.seeded(0), counting() as counter:
+        copy(example.clone())
+    tensors = [*encoder.parameters(), *encoder.buffers()]
+    return architecture.Size(
+        sum(tensor.numel() for tensor in tensors if tensor.requires_grad),
+        sum(counter.result_sizes) // len(example),
+        sum(tensor.numel() * tensor.itemsize for tensor in tensors if not tensor.requires_grad),
     )
-    layers = [*flatten, *(module if in_sequence else [module])]  # type: ignore[misc]
-    output_shape(nn.Sequential(*layers), shape)  # which makes the weights of lazy layers
-    return layers
 
 
-def notes_on(model: ModelSettings, shape: Shape, outputs: int) -> list[str]:
-    """What its author should know about a user's model, which has been built before."""
-    if not isinstance(code := model.kind, Code):
-        return []
-    with randomness.seeded(0):
-        module = nn.Sequential(*_users_module(code, model, shape, outputs))
-    try:
-        notes = validate(module, shape, gives_logits=model.decoder == "none" and outputs > 1)
-    except InputError as error:
-        raise InputError(f"{code}: {error.message}", ("model", "kind")) from None
-    if model.decoder != "none" and "outputs" in inspect.signature(code.load()).parameters:
-        notes.append(
-            f"is used as an encoder with {model.latent} `outputs`, before a decoder; if it gives "
-            "the prediction itself, set model.decoder: none"
-        )
-    return [f"{code} {note}" for note in notes]
-
-
-def _in_blocks(layers: Sequence[nn.Module]) -> list[nn.Module]:
+def in_blocks(layers: Sequence[nn.Module]) -> list[nn.Sequential]:
     """A block begins at each layer that has a matrix or kernel of weights."""
     blocks: list[nn.Sequential] = [nn.Sequential()]
 
@@ -98,40 +67,87 @@ def _in_blocks(layers: Sequence[nn.Module]) -> list[nn.Module]:
         if has_weights(layer) and has_weights(blocks[-1]):
             blocks.append(nn.Sequential())
         blocks[-1].append(layer)
-    return list(blocks)
+    return blocks
 
 
-def _encoder_blocks(
-    model: ModelSettings, shape: Shape, outputs: int, bare_width: int | None
-) -> list[nn.Module]:
-    blocks: list[nn.Module]
-    if isinstance(model.kind, Code):
-        blocks = _in_blocks(_users_module(model.kind, model, shape, outputs))
-    else:
-        blocks = [block_of(stage) for stage in architecture.convolutions(model, shape)]
-    features = math.prod(output_shape(nn.Sequential(*blocks), shape))
-    tail = architecture.encoder_tail(model, features, outputs, bare_width)
-    return blocks + [block_of(block) for block in tail]
+def _around(module: nn.Module, layers: Sequence[nn.Module]) -> Encoder:
+    """The encoder of `layers`, which run the user's `module`."""
+    encoder = Encoder(*in_blocks([*layers, Logits()]))
+    paths = {id(layer): path for path, layer in encoder.named_modules()}
+    named = module.named_modules(remove_duplicate=False)
+    encoder.paths = {name: paths[id(layer)] for name, layer in named if id(layer) in paths}
+    return encoder.train()
+
+
+def _users_encoder(
+    code: Code, model: ModelSettings, example: Tensor, outputs: int, cast: torch.dtype | None
+) -> Encoder:
+    module, takes_vectors = own.make(code, model, example, outputs)
+    layers: list[nn.Module] = [nn.Flatten()] if takes_vectors else []
+    layers += [Cast(cast)] if cast else []
+    layers += module if own.is_plain_sequence(module) else [module]  # type: ignore[arg-type]
+    if any(map(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
+        with torch.no_grad():
+            nn.Sequential(*layers).eval()(example.clone())
+    return _around(module, layers)
+
+
+def _remade(seed: int, *arguments: object) -> Encoder:
+    with randomness.seeded(seed):
+        return _users_encoder(*arguments)  # type: ignore[arg-type]
+
+
+def _front(
+    model: ModelSettings, example: Tensor, outputs: int, seed: int, cast: torch.dtype | None = None
+) -> tuple[Encoder, Tensor]:
+    """The encoder up to its dense tail, and its output for `example`."""
+    if not isinstance(model.kind, Code):
+        front = Encoder(*map(block_of, architecture.convolutions(model, tuple(example.shape[1:]))))
+        front.paths = {}
+        return front, output_of(front, example)
+    arguments = model.kind, model, example, outputs, cast
+    front = _users_encoder(*arguments)
+    remember_maker(front, partial(_remade, seed, *arguments))
+    try:
+        return front, output_of(front, example)
+    except RuntimeError:
+        # A plain loop would give a model in half precision its input in that type.
+        first = next(front.parameters(), example)
+        if cast or first.dtype == example.dtype or not example.is_floating_point():
+            raise
+    torch.default_generator.manual_seed(seed)
+    return _front(model, example, outputs, seed, first.dtype)
 
 
 def encoder(
     model: ModelSettings,
-    shape: Shape,
+    example: Tensor,
     outputs: int,
     seed: int,
     view: int,
     bare_width: int | None = None,
-) -> nn.Sequential:
+) -> Encoder:
     """The encoder of view number `view`, which every scheme starts from the same weights.
 
-    With `bare_width`, it ends in a plain linear layer of that width in place of its latent layer.
+    `example` holds samples of that view. With `bare_width`, the encoder ends in a plain linear
+    layer of that width in place of its latent layer.
     """
+    model, seed = model.filled(), derive(seed, "encoder", view)
     try:
-        with randomness.seeded(derive(seed, "encoder", view)):
-            return nn.Sequential(*_encoder_blocks(model.filled(), shape, outputs, bare_width))
+        with randomness.seeded(seed):
+            front, output = _front(model, example, outputs, seed)
+            tail = architecture.encoder_tail(model, output[0].numel(), outputs, bare_width)
+            blocks = [block_of(block) for block in tail]
+            if blocks and output.dtype != torch.float32:
+                blocks[0].insert(0, Cast(torch.float32))
+            whole = Encoder(*front, *blocks)
+            whole.paths = front.paths
+            whole.width = output_of(nn.Sequential(*blocks), output)[0].numel()
+            return whole
     except InputError as error:
         raise InputError(error.message, ("model", *(error.key or ("kind",)))) from None
     except Exception as error:
+        shape = tuple(example.shape[1:])
         raise InputError(
             f"{model.kind} fails on a view of shape {shape}: {error}", ("model", "kind")
         ) from error

@@ -1,6 +1,7 @@
 """Counts the FLOPs of matrix products and convolutions, with a multiply-add as two."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -27,7 +28,15 @@ _FORMULAS = flop_registry | {torch.ops.aten.convolution_backward: _convolution_b
 class Counter(TorchDispatchMode):
     """Adds up torch's formulas. Its own counter would spend a second importing the compiler."""
 
-    flops = 0
+    def __init__(self) -> None:
+        super().__init__()
+        self.flops = 0
+        self.by_autograd_node: defaultdict[int, int] = defaultdict(int)
+        """Those of a backward pass, by the number that the forward pass gave each of its nodes."""
+        self.result_sizes: list[int] = []
+        """The values that each product or convolution gave."""
+        self.draws = False
+        """Whether any operation drew random numbers."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -37,12 +46,18 @@ class Counter(TorchDispatchMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         kwargs, formula = kwargs or {}, _FORMULAS.get(func.overloadpacket)
+        self.draws |= torch.Tag.nondeterministic_seeded in func.tags
         if formula is None:  # in inference mode, `linear` and its like arrive whole
             with self:
                 result = func.decompose(*args, **kwargs)
             return func(*args, **kwargs) if result is NotImplemented else result
         result = func(*args, **kwargs)
-        self.flops += formula(*args, **kwargs, out_val=result)
+        flops, node = formula(*args, **kwargs, out_val=result), torch._C._current_autograd_node()
+        self.flops += flops
+        if isinstance(result, Tensor):
+            self.result_sizes.append(result.numel())
+        if node is not None:
+            self.by_autograd_node[node._sequence_nr()] += flops
         return result
 
 

@@ -1,7 +1,8 @@
 """The torch modules that models are built from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -100,18 +101,45 @@ class ResponseNorm(nn.Module):
         return images * (root * root.sqrt()).permute(0, 3, 1, 2)
 
 
+class Cast(nn.Module):
+    """Gives its input in another type."""
+
+    def __init__(self, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.dtype = dtype
+
+    def forward(self, input: Tensor) -> Tensor:
+        return input.to(self.dtype)
+
+
+class Logits(nn.Module):
+    """Of what a user's model returns, the `logits`, or else the first of several values."""
+
+    def forward(self, output: Any) -> Tensor:
+        found = output.get("logits") if isinstance(output, Mapping) else output
+        found = getattr(found, "logits", found)
+        found = found[0] if isinstance(found, tuple | list) and found else found
+        if not isinstance(found, Tensor):
+            raise TypeError(
+                f"it returns a {type(output).__name__}, expected a tensor, a tuple that begins "
+                "with one, or something that has `logits`"
+            )
+        return found
+
+
 def join(latents: Sequence[Tensor], view_dropout: float) -> Tensor:
-    """The latents side by side, each masked for a sample by the chance `view_dropout`.
+    """The latents side by side in float32, each masked for a sample by the chance `view_dropout`.
 
     What is kept is not scaled up, since a decoder meets both cases again at inference.
     """
+    latents = [latent.float() for latent in latents]
     if len(latents) == 1:
         return latents[0]
     if view_dropout:
         kept = torch.rand(len(latents), len(latents[0]), 1, generator=current()) >= view_dropout
         masks = kept.to(latents[0].device)
         latents = [latent * mask for latent, mask in zip(latents, masks, strict=True)]
-    return torch.cat(list(latents), 1)
+    return torch.cat(latents, 1)
 
 
 class Fusion(nn.Module):

@@ -1,236 +1,181 @@
 """A torch module as a function of one flat vector of weights.
 
 Schemes send, average and compress flat float32 vectors, and many nodes share one `Net`, so a node
-costs its weights and nothing more. A vector holds the trained parameters first, then the rest of
-the module's state, such as batch-norm statistics and counters.
+costs what changes in its model and nothing more; `state` says what that is. To run, a node borrows
+a replica of the module, which is called as it would be in a plain loop.
 """
 
-import copy
-import threading
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from netsim.learning import randomness
-from netsim.learning.models.flops import counting
+from netsim.learning.models.copies import has_maker, replicate
+from netsim.learning.models.probe import probe
+from netsim.learning.models.replica import Replica, allowing_lone_values, changed_late
+from netsim.learning.models.state import (
+    Constants,
+    Entry,
+    Part,
+    checksum,
+    is_trained,
+    lay_out,
+    tensors_of,
+)
 
-
-@dataclass(frozen=True, eq=False)
-class Entry:
-    """One tensor of a module, and where it lies in the flat vector."""
-
-    owner: nn.Module
-    span: slice
-    shape: torch.Size
-    dtype: torch.dtype
-    trained: bool
-    is_buffer: bool
-
-    @property
-    def is_batch_norm(self) -> bool:
-        return isinstance(self.owner, _BatchNorm)
-
-
-class Part:
-    """Some of a net's tensors, as a flat vector of their own."""
-
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
-        self.trained_sizes = [entry.shape.numel() for entry in entries if entry.trained]
-        self.size = sum(entry.shape.numel() for entry in entries)
-        self._spans = [entries[0].span if entries else slice(0, 0)]
-        for entry in entries[1:]:
-            if entry.span.start == self._spans[-1].stop:
-                self._spans[-1] = slice(self._spans[-1].start, entry.span.stop)
-            else:
-                self._spans.append(entry.span)
-
-    def take(self, weights: Tensor) -> Tensor:
-        """A copy of this part of a vector, or of each row of a matrix."""
-        return torch.cat([weights[..., span] for span in self._spans], -1)
-
-    def put(self, weights: Tensor, values: Tensor) -> None:
-        """The reverse of `take`: write `values` into `weights`."""
-        start = 0
-        for span in self._spans:
-            end = start + span.stop - span.start
-            weights[..., span], start = values[..., start:end], end
-
-    def into(self, weights: Tensor, values: Tensor) -> Tensor:
-        """`weights` with `values` for this part, leaving both as they are."""
-        if self.size == len(weights):
-            return values
-        merged = weights.clone()
-        self.put(merged, values)
-        return merged
-
-    def without_statistics(self) -> "Part":
-        """This part less its buffers, such as batch norm's running statistics and counters."""
-        return Part([entry for entry in self.entries if not entry.is_buffer])
-
-
-class _Replica(threading.local):
-    """Each thread's own copy of a module, into which a node's tensors are plugged."""
-
-    def __init__(self, module: nn.Module, slots: list[tuple[str, str, str, int]]) -> None:
-        self.module = copy.deepcopy(module)
-        self.slots = [
-            (getattr(self.module.get_submodule(path), store), name, index)
-            for path, store, name, index in slots
-        ]
-        self.buffers = [
-            at for at, slot in zip(self.slots, slots, strict=True) if slot[1] == "_buffers"
-        ]
-        self.mode: tuple[bool, bool] | None = None
-        self.device = torch.device("cpu")
-        for layer in self.module.modules():
-            if isinstance(layer, nn.RNNBase):  # cuDNN would move its weights out of the vector
-                layer.flatten_parameters = lambda: None  # type: ignore[method-assign]
-
-    def bind(self, tensors: Sequence[Tensor], training: bool, input: Tensor) -> nn.Module:
-        batch = input.shape[0]
-        for store, name, index in self.slots:
-            store[name] = tensors[index]
-        if input.device != self.device:  # for its buffers that are not part of its state
-            self.device = input.device
-            self.module.to(self.device)
-        mode = (training, batch > 1)
-        if mode != self.mode:
-            self.mode = mode
-            for layer in self.module.modules():
-                # One sample has no batch statistics, so it is normalized by the running ones.
-                layer.training = training and (batch > 1 or not isinstance(layer, _BatchNorm))
-        return self.module
+_CPU = torch.device("cpu")
 
 
 class Net:
-    """`module`, which takes batches of the given `shapes`, with its initial weights and its cost.
+    """`module`, with its initial weights and its cost.
 
-    The last `upstream` inputs come from other nets, and so need gradients.
+    `examples` hold at least two samples of each input. One that requires gradients comes from
+    another net that learns. A net that runs a piece of a `whole` one is told which part it `owns`.
     """
 
-    def __init__(self, module: nn.Module, shapes: Sequence[Sequence[int]], upstream: int = 0):
-        self.module, self.shapes, self.upstream = module, shapes, upstream
-        state = {id(tensor) for tensor in module.state_dict(keep_vars=True).values()}
-        found = [
-            (path, store, name, tensor)
-            for path, layer in module.named_modules()
-            for store in ("_parameters", "_buffers")
-            for name, tensor in getattr(layer, store).items()
-            if id(tensor) in state
-        ]
-        found.sort(key=lambda item: not item[3].requires_grad)
-        self.entries: list[Entry] = []
-        index_of: dict[int, int] = {}  # tied weights are one entry in several slots
-        pieces, end = [torch.empty(0)], 0
-        for path, store, _, tensor in found:
-            if id(tensor) not in index_of:
-                index_of[id(tensor)] = len(self.entries)
-                span = slice(end, end + tensor.numel())
-                end = span.stop
-                owner = module.get_submodule(path)
-                kind = (tensor.requires_grad, store == "_buffers")
-                self.entries.append(Entry(owner, span, tensor.shape, tensor.dtype, *kind))
-                pieces.append(tensor.detach().flatten().float())
-        self.initial = torch.cat(pieces)
+    def __init__(
+        self,
+        module: nn.Module,
+        examples: Sequence[Tensor],
+        constants: Constants | None = None,
+        whole: "Net | None" = None,
+        owns: Part | None = None,
+    ) -> None:
+        self.module, self.examples, self._is_users = module.train(), examples, has_maker(module)
+        self._probe = found = probe(module, examples)
+        self.forward_flops, self.backward_flops = found.forward_flops, found.backward_flops
+        self.output, self.gives_tuple = found.output, found.gives_tuple
+        """For the `examples`, and so an example for a net that follows."""
+        self.widest, self.predicts_at_random = found.widest, found.predicts_at_random
+
+        named = tensors_of(module)
+        if whole and owns:
+            changing = [entry.tensor for entry in owns.entries]
+        else:
+            own = {
+                id(t): t for name, t in named.items() if is_trained(t) or name in found.statistics
+            }
+            changing = sorted(own.values(), key=lambda tensor: not is_trained(tensor))
+        self.entries = lay_out(module, changing)
+        self.initial = torch.cat(
+            [torch.empty(0), *(t.detach().flatten().float() for t in changing)]
+        )
         self.whole = Part(self.entries)
         self.trained = slice(0, sum(self.whole.trained_sizes))
-        self._slots = [(path, store, name, index_of[id(t)]) for path, store, name, t in found]
-        self._replica = _Replica(module, self._slots)
-        self._uses_global_generator = False
-        self._probe()
 
-    def tensors(self, weights: Tensor) -> list[Tensor]:
-        """The module's tensors: views of `weights`, or rounded copies where they are integers."""
+        self._entry_of = {id(entry.tensor): entry for entry in self.entries}
+        varying = (whole or self)._entry_of
+        self.constants = {name: t for name, t in named.items() if id(t) not in varying}
+        for tensor in self.constants.values() if constants else ():
+            constants.share(tensor)  # type: ignore[union-attr]
+        self._checksums = {name: checksum(tensor) for name, tensor in self.constants.items()}
+        self._fixed = {
+            _CPU: {
+                name: tensor.data if name in self.constants else tensor.data.clone()
+                for name, tensor in named.items()
+                if id(tensor) not in self._entry_of
+            }
+        }
+        self._idle: defaultdict[torch.device, list[Replica]] = defaultdict(list)
+        self._has_run = False
+
+    @property
+    def learns(self) -> bool:
+        """Whether a gradient at its output is of any use, to it or to the nets before it."""
+        return self.output.requires_grad
+
+    def views(self, weights: Tensor) -> list[Tensor]:
+        """Each entry's values in `weights`."""
         # `.data` gives each view its own version counter, so that updating a statistic in place
         # does not invalidate the parameters that autograd has saved.
-        views = [weights[entry.span].view(entry.shape).data for entry in self.entries]
-        return [
-            view if entry.dtype.is_floating_point else view.round().to(entry.dtype)
-            for entry, view in zip(self.entries, views, strict=True)
-        ]
+        return [weights[entry.span].view(entry.tensor.shape).data for entry in self.entries]
 
-    def __call__(
-        self,
-        tensors: list[Tensor],
-        inputs: Sequence[Tensor],
-        generator: torch.Generator,
-        *,
-        training: bool,
-    ) -> Any:
-        """In training, buffers that the module assigns anew take their places in `tensors`."""
-        module = self._replica.bind(tensors, training, inputs[0])
-        if self._changes_inputs:
+    def _replica(self, device: torch.device) -> Replica:
+        if device not in self._fixed:
+            self._fixed[device] = {name: t.to(device) for name, t in self._fixed[_CPU].items()}
+        module = replicate(self.module, shared=tensors_of(self.module).values())
+        return Replica(module, self.entries, self._fixed[device], list(self.constants))
+
+    def borrow(self, device: torch.device) -> Replica:
+        """A replica in training mode, which nobody else uses until it is given back."""
+        self._has_run = True
+        try:
+            replica = self._idle[device].pop()
+        except IndexError:
+            replica = self._replica(device)
+        replica.set_mode(training=True)
+        return replica
+
+    def give_back(self, replica: Replica, device: torch.device) -> None:
+        self._idle[device].append(replica)
+
+    def call(self, module: nn.Module, inputs: Sequence[Tensor], generator: torch.Generator) -> Any:
+        """Run a replica's `module` on randomness from `generator`."""
+        if self._is_users:  # it may change them in place
             inputs = [input.clone() for input in inputs]
-        output = randomness.call(module, inputs, generator, self._uses_global_generator)
-        for store, name, index in self._replica.buffers if training else ():
-            if store[name] is not tensors[index]:
-                tensors[index] = store[name].detach()
+        from_global = self._probe.uses_global_generator
+        with randomness.drawing(generator, from_global, inputs[0].is_cuda):
+            if len(inputs[0]) > 1:
+                return module(*inputs)
+            with allowing_lone_values(module):
+                return module(*inputs)
+
+    def going_back(self, generator: torch.Generator, on_gpu: bool) -> AbstractContextManager[None]:
+        """The context of a backward pass."""
+        draws = self._probe.draws_backward
+        return randomness.drawing(generator, True, on_gpu) if draws else nullcontext()
+
+    def predict(self, weights: Tensor, inputs: Sequence[Tensor], generator: torch.Generator) -> Any:
+        """The output in eval mode. `weights` stay as they are."""
+        replica = self.borrow(weights.device)
+        # Loaded before the switch to eval mode, in which a module may derive things from them.
+        replica.load(self.views(weights.clone() if self._is_users else weights))
+        replica.set_mode(training=False)
+        with torch.no_grad():
+            output = self.call(replica.module, inputs, generator)
+        self.give_back(replica, weights.device)
         return output
 
     def entries_of(self, layer: nn.Module) -> dict[str, Entry]:
-        """The tensors that `layer` itself holds, by name."""
-        owned = (slot for slot in self._slots if self.module.get_submodule(slot[0]) is layer)
-        return {name: self.entries[index] for _, _, name, index in owned}
+        """Those of `layer`, by name."""
+        named = tensors_of(layer).items()
+        return {name: self._entry_of[id(t)] for name, t in named if id(t) in self._entry_of}
 
     def part(self, keep: Callable[[Entry], bool]) -> Part:
         """The tensors for which `keep` is true."""
         return Part([entry for entry in self.entries if keep(entry)])
 
     def holding(self, weights: Tensor) -> nn.Module:
-        """A copy of the module, in eval mode, that holds `weights`."""
-        module, tensors = copy.deepcopy(self.module), self.tensors(weights)
-        for path, store, name, index in self._slots:
-            getattr(module.get_submodule(path), store)[name].data = tensors[index].clone()
-        return module.eval()
+        """A copy of the module, in eval mode, that holds `weights`, and shares the constants."""
+        if self._has_run:
+            self._has_run = False
+            for fixed in self._fixed.values():
+                for name, first in self._checksums.items():
+                    if checksum(fixed[name]) != first:
+                        raise changed_late(name)
+        replica = self._replica(_CPU)
+        replica.load([view.clone() for view in self.views(weights)])
+        for layer in replica.module.modules():
+            vars(layer).pop("flatten_parameters", None)
+        return replica.module.eval()
+
+    def weights_of(self, module: nn.Module) -> Tensor:
+        """The reverse of `holding`."""
+        named = tensors_of(module)
+        pieces = (named[entry.name].detach().flatten().float() for entry in self.entries)
+        return torch.cat([torch.empty(0), *pieces])
 
     @cached_property
     def last_linear(self) -> nn.Module | None:
         """The dense layer that runs last, whatever the order in which the layers were declared."""
-        module, ran = copy.deepcopy(self.module).eval(), []
+        module, ran = self.holding(self.initial), []
         for original, layer in zip(self.module.modules(), module.modules(), strict=True):
             if isinstance(layer, nn.Linear):
                 layer.register_forward_hook(lambda *_, original=original: ran.append(original))
-        randomness.call(module, self._zeros(), torch.Generator(), self._uses_global_generator)
+        self.call(module, self.examples, torch.Generator())
         return ran[-1] if ran else None
-
-    @cached_property
-    def predicts_at_random(self) -> bool:
-        """Whether the module draws random numbers in eval mode too."""
-        generator = torch.Generator()
-        before = generator.get_state()
-        with torch.no_grad():
-            self(self.tensors(self.initial), self._zeros(), generator, training=False)
-        return not torch.equal(before, generator.get_state())
-
-    def _zeros(self) -> list[Tensor]:
-        first_upstream = len(self.shapes) - self.upstream
-        return [
-            torch.zeros(2, *shape, requires_grad=index >= first_upstream)
-            for index, shape in enumerate(self.shapes)
-        ]
-
-    def _probe(self) -> None:
-        """Run two samples, to find the output's shape and to count FLOPs for each sample."""
-        module = copy.deepcopy(self.module).train()
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            before = torch.get_rng_state()
-            with counting() as forward:
-                # Cloned, since a layer may not change a leaf that needs gradients in place.
-                inputs = [zeros.clone() for zeros in self._zeros()]
-                result = randomness.call(module, inputs, torch.Generator(), False)
-            self._uses_global_generator = not torch.equal(before, torch.get_rng_state())
-            self._changes_inputs = any(input._version for input in inputs)
-            outputs = result if isinstance(result, tuple) else (result,)
-            with counting() as backward:
-                if live := [output.sum() for output in outputs if output.requires_grad]:
-                    torch.stack(live).sum().backward()
-        self.gives_tuple = isinstance(result, tuple)
-        self.output_shape = tuple(outputs[0].shape[1:])
-        self.forward_flops: int = forward.flops // 2
-        self.backward_flops: int = backward.flops // 2

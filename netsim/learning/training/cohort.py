@@ -70,4 +70,11 @@ class Cohort:
                 if corrected is not None:
                     own.copy_(corrected.detach())
             clip([own, *further], optimizers[0].settings.clip_norm)
-        update(optimizers, self.trained_rows, self.gradient_rows)
+        whole, reached = self.members[0].net.whole, self._pass.reached
+        if whole.has_halves or optimizers[0].goes_by_tensor or not all(reached):
+            entries = zip(whole.entries, reached, strict=False)
+            types = [entry.tensor.dtype if moves else None for entry, moves in entries]
+            (weights,), (own,) = self.trained_rows, self.gradient_rows
+            optimizers[0].step_by_tensor(weights, own, whole.trained_sizes, types)
+        else:
+            update(optimizers, self.trained_rows, self.gradient_rows)

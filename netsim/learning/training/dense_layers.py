@@ -7,7 +7,7 @@ and the scalar part of an elementwise loop, which round differently.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -100,6 +100,9 @@ class StackedTensor:
 class Layer:
     """`layer` for all members. `backward` follows a `forward`, and gives the input's gradient."""
 
+    tensors: ClassVar[set[str]] = set()
+    """The names of those that it knows what to do with."""
+
     def __init__(self, layer: Any, held: dict[str, StackedTensor], members: Sequence[Any]) -> None:
         self.layer, self.held, self.members = layer, held, members
 
@@ -116,6 +119,8 @@ class Layer:
 
 class Linear(Layer):
     """`nn.Linear`."""
+
+    tensors: ClassVar[set[str]] = {"weight", "bias"}
 
     def __init__(self, layer: Any, held: dict[str, StackedTensor], members: Sequence[Any]) -> None:
         self._weight, self._bias = held["weight"], held.get("bias")
@@ -196,6 +201,10 @@ class Dropout(Layer):
 
 class BatchNorm(Layer):
     """`nn.BatchNorm1d`, over each member's own samples."""
+
+    tensors: ClassVar[set[str]] = {
+        *("weight", "bias", "running_mean", "running_var", "num_batches_tracked")
+    }
 
     def __init__(self, layer: Any, held: dict[str, StackedTensor], members: Sequence[Any]) -> None:
         super().__init__(layer, held, members)

@@ -30,6 +30,7 @@ class Optimizer:
     def __init__(self, settings: OptimizerSettings) -> None:
         self.settings, self.lr = settings, settings.lr
         self._state: Moments | None = None
+        self._of_tensors: list[Optimizer] = []
 
     @property
     def is_plain(self) -> bool:
@@ -53,6 +54,38 @@ class Optimizer:
         """Clip `gradient` and step by it, which uses it up."""
         clip([gradient], self.settings.clip_norm)
         update([self], [values], [gradient])
+
+    @property
+    def goes_by_tensor(self) -> bool:
+        """Whether `step_by_tensor` has given each tensor a state of its own."""
+        return bool(self._of_tensors)
+
+    def step_by_tensor(
+        self,
+        values: Tensor,
+        gradient: Tensor,
+        sizes: list[int],
+        types: Sequence[torch.dtype | None],
+    ) -> None:
+        """Step each tensor of `values` in its own type, by a `gradient` that has been clipped.
+
+        One whose type is None got no gradient. As in torch, it neither decays nor ages.
+        """
+        if not self._of_tensors:
+            self._of_tensors = [Optimizer(self.settings) for _ in sizes]
+            if self._state:
+                steps, *moments = self._state
+                split = [[None] * len(sizes) if at is None else at.split(sizes) for at in moments]
+                for own, mean, square in zip(self._of_tensors, *split, strict=True):
+                    own._state = Moments(steps.clone(), mean, square)
+        pieces = zip(
+            self._of_tensors, values.split(sizes), gradient.split(sizes), types, strict=True
+        )
+        for own, piece, at_piece, dtype in pieces:
+            if dtype:
+                own.lr, typed = self.lr, piece.to(dtype)
+                update([own], [typed], [at_piece.to(dtype)])
+                piece.copy_(typed)
 
 
 def clip(pieces: Sequence[Tensor], max_norm: float | None) -> None:
@@ -80,7 +113,9 @@ def update(optimizers: Sequence[Optimizer], values: list[Tensor], gradients: lis
     is_adam, momentum, smoothing = rule.optimizer.startswith("adam"), rule.momentum, rule.smoothing
     momentum = (0.9 if is_adam else 0.0) if momentum is None else momentum
     smoothing = (0.999 if is_adam else 0.99) if smoothing is None else smoothing
-    if is_adam or _as_adam(rule):
+    # The fused kernel rounds half precision otherwise than torch.optim does by default.
+    fused = values[0].dtype == torch.float32
+    if is_adam or (fused and _as_adam(rule)):
         adam(
             values,
             gradients,
@@ -88,7 +123,7 @@ def update(optimizers: Sequence[Optimizer], values: list[Tensor], gradients: lis
             squares,
             [],
             steps,
-            fused=True,
+            fused=fused,
             beta1=momentum,
             beta2=smoothing,
             eps=rule.epsilon,

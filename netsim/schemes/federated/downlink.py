@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from netsim import learning
-from netsim.learning.payload import VALUE_BITS, Coding, Encoded
+from netsim.learning.payload import Coding, Encoded
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -20,7 +20,7 @@ class Downlink:
     """
 
     def __init__(self, coder: learning.WeightCoder, initial: Tensor) -> None:
-        self._coder, self._whole_bits = coder, VALUE_BITS * len(initial)
+        self._coder, self._whole_bits = coder, coder.part.bits
         self.published = initial
         """The newest version, as the clients decode it."""
         self._bits_until = [0]  # what the differences cost, from the start to each version

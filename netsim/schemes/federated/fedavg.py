@@ -96,7 +96,7 @@ class FedAvg(Federated):
 
     def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
         if self.over_the_air:
-            return self.over_the_air.announce(weights, coder.trained)
+            return self.over_the_air.announce(weights, coder.part)
         return super().upload(coder, weights, start)
 
     async def _mean(

@@ -128,7 +128,7 @@ class FedBuff(Federated):
         size = self.buffer or min(math.ceil(concurrency / 2), 10)
         dispatcher, version = _Dispatcher(problem, server, node, concurrency), 0
 
-        async def next_difference() -> Tensor:
+        async def add_next_update(mean: Tensor) -> None:
             what = f"an update for its buffer of {size}"
             message, assignment = await dispatcher.next_update(version, what)
             start, staleness = assignment.weights, version - assignment.version
@@ -137,15 +137,19 @@ class FedBuff(Federated):
             weights, statistics = message.filled(start), slice(server.trained.stop, None)
             difference = weights - start
             # Statistics are averaged: stale differences could drive a variance below zero.
-            difference[statistics] = (weights - server.published)[statistics]
-            return weight * difference
+            difference[statistics] = (weights - server.published)[statistics].nan_to_num(0, 0, 0)
+            mean += weight * difference
+            # One that starts at infinity, as a running minimum does, takes the first finite value.
+            mean[statistics] = mean[statistics].where(
+                ~mean[statistics].isinf(), weights[statistics]
+            )
 
         server.publish()
         for _ in node.rounds():
             for _ in range(math.ceil(len(problem.nodes) / size)):
                 mean = server.published.clone()
                 for _ in range(size):
-                    mean += await next_difference()
+                    await add_next_update(mean)
                 await server.step(node, mean, size)
                 server.publish()
                 version += 1

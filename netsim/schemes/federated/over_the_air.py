@@ -29,12 +29,12 @@ class OverTheAir(Settings):
     threshold: Annotated[Number, Field(gt=0)] = 0.1
     """The fading power gain, relative to its mean, under which a client stays silent."""
 
-    def announce(self, weights: Tensor, trained: int) -> Encoded:
+    def announce(self, weights: Tensor, part: learning.Part) -> Encoded:
         """As bits, a client sends only its difference's power, and its batch-norm statistics.
 
         The weights ride along in the simulation alone: `mean` lets the hub see just their sum.
         """
-        return Encoded(weights, VALUE_BITS * (1 + len(weights) - trained))
+        return Encoded(weights, VALUE_BITS + part.statistics_bits)
 
     async def mean(
         self,

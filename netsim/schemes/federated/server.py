@@ -58,6 +58,7 @@ class Server:
         # Any other server is a client too, whose own name is taken by what it sends up.
         stream = (name,) if name == problem.hub else (name, "downlink")
         coder = problem.weight_coder(codec, model.shared, *stream)
+        self._is_lossless = coder.lossless
         self.downlinks = {"weights": Downlink(coder, model.initial)}
         """What a message to a client holds."""
 
@@ -84,13 +85,21 @@ class Server:
         weights: Tensor = await node.recv(client, fill=self.published)
         return weights
 
+    def _unsent(self) -> Tensor:
+        """What a lossy codec has yet to tell the clients. Statistics, which may be infinite, are
+        always sent whole."""
+        unsent = self.weights.new_zeros(len(self.weights))
+        if not self._is_lossless:
+            unsent[self.trained] = (self.weights - self.published)[self.trained]
+        return unsent
+
     def as_update(self, weights: Tensor) -> Tensor:
         """The same, for `weights` that were trained here, from the server's own."""
-        return weights + (self.published - self.weights)
+        return weights - self._unsent()
 
     async def mean(self, node: Node, shares: Mapping[str, float]) -> Tensor:
         """The clients' updates, weighted by their `shares`. Each is let go once it is added."""
-        mean = 0 * self.published
+        mean = self.published.new_zeros(len(self.published))
         for client, share in shares.items():
             mean.add_(await self.weights_from(client, node), alpha=share)
         return mean
@@ -102,7 +111,7 @@ class Server:
         await node.compute(2 * updates * values, kind="aggregate")
         if not updates:
             return
-        target = mean + (self.weights - self.published)
+        target = mean + self._unsent()
         if self._optimizer:
             self._optimizer.step(self.weights[self.trained], (self.weights - target)[self.trained])
             target[self.trained] = self.weights[self.trained]

@@ -31,7 +31,9 @@ class Exchange:
         self.to_sources = {
             source: problem.batch_coder(gradient_codec.coder(), node.name, source)
             for source in self.sources
+            if model.nets[source].learns
         }
+        """The coders of gradients. A frozen source is sent none."""
         self.to_sinks = {
             sink: problem.batch_coder(coder, node.name, sink)
             for sink, coder in model.coders(node.name).items()
@@ -73,14 +75,16 @@ class Exchange:
             self.node.send(sink, message, "activations")
 
     async def receive_gradients(self, sent: Coded) -> list[Tensor]:
-        """From each sink, the gradient at the latent that it was `sent`."""
+        """From each sink, the gradient at the latent that it was `sent`, if this node learns."""
+        if not self.model.nets[self.node.name].learns:
+            return []
         return [
             coder.gate(await self.node.recv(sink), sent[sink])
             for sink, coder in self.to_sinks.items()
         ]
 
     def code_gradients(self, gradients: Sequence[Tensor]) -> Coded:
-        """`gradients` are those at the sources' latents, in order."""
+        """`gradients` are those at the latents of the sources that learn, in order."""
         pairs = zip(self.to_sources.items(), gradients, strict=True)
         return {source: coder(gradient) for (source, coder), gradient in pairs}
 

@@ -48,9 +48,10 @@ class Inl(InlSettings):
             work, flops = partial(forward, batch, incoming), samples * net.forward_flops
             latent, rates, sent = await node.compute(flops, work, kind="forward", steps=1)
             exchange.send_latent(sent)
-            work = partial(backward, latent, rates, await exchange.receive_gradients(sent))
-            back = await node.compute(samples * net.backward_flops, work, kind="backward")
-            exchange.send_gradients(back)
+            if gradients := await exchange.receive_gradients(sent):
+                work = partial(backward, latent, rates, gradients)
+                back = await node.compute(samples * net.backward_flops, work, kind="backward")
+                exchange.send_gradients(back)
 
         await exchange.train(learner, step)
 

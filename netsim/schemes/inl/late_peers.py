@@ -113,8 +113,9 @@ class ImpatientExchange(Exchange):
         return gradients
 
     def code_gradients(self, gradients: Sequence[Tensor]) -> Coded:
-        at_source = dict(zip(self.sources, gradients, strict=True))
-        return {source: self.to_sources[source](at_source[source]) for source in self._in_time}
+        at_source = dict(zip(self.to_sources, gradients, strict=True))
+        in_time = (source for source in self._in_time if source in at_source)
+        return {source: self.to_sources[source](at_source[source]) for source in in_time}
 
     def send_gradients(self, coded: Coded) -> None:
         if self._sinks_step > self.node.step:

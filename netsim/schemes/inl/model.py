@@ -115,7 +115,7 @@ class InNetworkModel(Judge):
             model.view_dropout,
             len(widths),
         )
-        self.nets[problem.hub] = Net(hub, [(width,) for width in widths], upstream=len(widths))
+        self.nets[problem.hub] = Net(hub, [self.nets[node].output for node in self.hub_sources])
         self.holders = len(self.nets)
         self.start = {
             node: HolderState(net.initial, self.coders(node)) for node, net in self.nets.items()
@@ -127,7 +127,7 @@ class InNetworkModel(Judge):
 
     def width(self, node: str) -> int:
         """Of the latent that `node` sends."""
-        return self.nets[node].output_shape[0]
+        return self.nets[node].output.shape[1]
 
     def coders(self, node: str) -> dict[str, Coder]:
         """New coders of what `node` sends, by sink."""
@@ -139,23 +139,22 @@ class InNetworkModel(Judge):
     def _sender_net(self, node: str) -> Net:
         problem, role = self.problem, self.roles[node]
         widths = [self.width(source) for source in role.sources]
-        shapes: list[tuple[int, ...]] = [(width,) for width in widths]
+        examples = [self.nets[source].output for source in role.sources]
         encoder = relay = None
         if (view := self.view_of.get(node)) is not None:
-            shapes.insert(0, tuple(problem.train_views[view].shape[1:]))
+            examples[:0] = problem.examples(slice(view, view + 1))
             bare = role.own.inputs or (role.model.width if role.squashed else None)
-            outputs = problem.task.outputs
             try:
-                encoder = build.encoder(role.model, shapes[0], outputs, problem.seed, view, bare)
+                encoder = problem.encoder(role.model, examples[0], view, bare)
             except InputError as error:
                 hint = "With no data.views, INL gives each node a strip of the sample"
                 raise InputError(f"{error.message}. {hint}", error.key) from error
-            own = Net(SenderNet(role, encoder, None), shapes[:1]) if role.sources else None
-            widths = [*(own.output_shape if own else ()), *widths]
+            own = Net(SenderNet(role, encoder, None), examples[:1]) if role.sources else None
+            widths = [*(own.output.shape[1:] if own else ()), *widths]
         if role.sources:
             name, width = f"relay {node}", role.model.width
             relay = build.decoder(role.model, widths, width, problem.seed, name, role.relay_hidden)
-        return Net(SenderNet(role, encoder, relay), shapes, upstream=len(role.sources))
+        return Net(SenderNet(role, encoder, relay), examples, problem.constants)
 
     def score(self, states: States, parallel_map: ParallelMap) -> Score:
         problem, samples = self.problem, len(self.problem.task.labels)

@@ -26,7 +26,7 @@ class HandOffThroughHub(HandOff):
 
     def __init__(self, model: SplitModel, codec: Codec) -> None:
         super().__init__(model, codec)
-        self._held = freeze({part: model.nets[part].initial for part in model.client_parts})
+        self._held = freeze(model.message(model.start[self.problem.hub].weights))
         """The clients' parts, as the hub last got them back."""
 
     async def take_turns(

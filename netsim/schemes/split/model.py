@@ -1,94 +1,75 @@
 """A whole model cut between the clients and the hub."""
 
-import math
-from collections import OrderedDict
 from collections.abc import Mapping
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
-from netsim.errors import InputError, count
+from netsim.errors import InputError
 from netsim.learning.codecs import Coder
 from netsim.learning.evaluation import pipeline
 from netsim.learning.evaluation.judge import Judge, Score, States
 from netsim.learning.evaluation.task import Prediction
-from netsim.learning.models import build
-from netsim.learning.models.layers import Fusion
-from netsim.learning.models.net import Net
 from netsim.learning.problem import Problem
+from netsim.learning.training.plain_loop import difference_from_plain_loop
 from netsim.learning.training.thread_pool import ParallelMap
+from netsim.schemes.split.cuts import Cutter
 from netsim.schemes.split.state import SplitState
-
-
-class _Rest(Fusion):
-    """The rest of each encoder, on the activations that came side by side, and the decoder."""
-
-    def __init__(self, whole: Fusion, cut: int, end: int, shapes: list[tuple[int, ...]]) -> None:
-        encoders = [_blocks(encoder, cut) for encoder in whole.encoders]
-        super().__init__(encoders, _blocks(whole.decoder, 0, end))
-        self._shapes = shapes
-
-    def chains(self) -> list[nn.Module] | None:
-        if len(self.encoders) == 1 and len(self._shapes[0]) == 1:
-            return super().chains()
-        return None if any(self.encoders) else [nn.Sequential(), self.decoder]
-
-    def forward(self, *activations: Tensor) -> Tensor:
-        pieces = activations[0].split([math.prod(shape) for shape in self._shapes], 1)
-        shaped = zip(pieces, self._shapes, strict=True)
-        return super().forward(*(piece.unflatten(1, shape) for piece, shape in shaped))
-
-
-def _blocks(blocks: nn.Module, start: int, end: int | None = None) -> nn.Sequential:
-    """A slice that keeps the blocks' names, so that the parts' weights load into the whole."""
-    return nn.Sequential(OrderedDict(list(blocks._modules.items())[start:end]))  # type: ignore[arg-type]
+from netsim.schemes.split.survey import Uncuttable
 
 
 class SplitModel(Judge):
     """The client's `front`, the hub's `middle` and, if U-shaped, the client's `back`.
 
-    `cut` counts the blocks in front; None cuts at the latents.
+    `cut` counts the blocks in front, or names the last module there; None cuts at the latents.
     """
 
     def __init__(
-        self, problem: Problem, cut: int | None, u_shaped: bool, coders: dict[str, Coder]
+        self, problem: Problem, cut: int | str | None, u_shaped: bool, coders: dict[str, Coder]
     ) -> None:
         super().__init__(problem)
-        self._whole = problem.whole_net()
-        whole, shapes = cast(Fusion, self._whole.module), self._whole.shapes
-        depth = len(whole.encoders[0]._modules)
-        blocks = depth + len(whole.decoder)
-        given = cut is not None
-        cut = depth if cut is None else cut
-        end = blocks - 1 if u_shaped else blocks
-        if not (cut < end and depth <= end):
-            kept = " and, U-shaped, the last" if u_shaped else ""
-            raise InputError(
-                f"the client would run {cut} of the model's {count(blocks, 'block')}{kept}, which "
-                f"leaves the hub none. {'Set a lower `cut`, or give' if cut > 1 else 'Give'} the "
-                "model more blocks: a dense layer is one, and so is a whole module of yours that "
-                "is not a plain nn.Sequential",
-                ("cut",) if given else ("u_shaped" if u_shaped else "kind",),
-            )
-        encoders = [_blocks(encoder, 0, cut) for encoder in whole.encoders]
-        trunk = _blocks(whole.decoder, 0, max(cut - depth, 0))
-        front = Net(Fusion(encoders, trunk, whole.view_dropout), shapes)
-        if cut <= depth:
-            pairs = zip(encoders, shapes, strict=True)
-            at_cut = [build.output_shape(encoder, tuple(shape)) for encoder, shape in pairs]
-            rest: Fusion = _Rest(whole, cut, end - depth, at_cut)
-        else:
-            rest = Fusion([nn.Sequential()], _blocks(whole.decoder, cut - depth, end - depth))
-        self.nets = {"front": front, "middle": Net(rest, [front.output_shape], upstream=1)}
-        if u_shaped:
-            back = Fusion([nn.Sequential()], _blocks(whole.decoder, end - depth))
-            self.nets["back"] = Net(back, [self.nets["middle"].output_shape], upstream=1)
+        self._whole, self._cut, self._u_shaped = problem.whole_net(), cut, u_shaped
+        try:
+            self.segments = Cutter(self._whole, u_shaped).cut(cut)
+        except Uncuttable as error:
+            raise self._refusal(str(error)) from None
+        self.nets = {part: segment.net for part, segment in self.segments.items()}
         self.client_parts = [part for part in self.nets if part != "middle"]
         weights = {part: net.initial for part, net in self.nets.items()}
+        coders = {part: self.segments[part].sends.coder(coder) for part, coder in coders.items()}
         self.holders, self.start = 2, {problem.hub: SplitState(weights, coders)}
+
+    def _refusal(self, why: str) -> InputError:
+        table = Cutter(self._whole, self._u_shaped).table()
+        instead = "\n  ".join(["Set `cut` to one of these:", *table])
+        key = "cut" if self._cut is not None else "u_shaped" if self._u_shaped else "kind"
+        return InputError(
+            f"cannot cut there: {why}. {instead if table else 'This model has no place for a cut'}",
+            (key,),
+        )
+
+    def verify(self) -> None:
+        problem, model = self.problem, self
+        if problem.model.is_built_in:
+            return
+        if problem.model.view_dropout:  # it masks views at the cut, and not at their latents
+            unmasked = replace(problem, model=problem.model.model_copy(update={"view_dropout": 0}))
+            model = SplitModel(unmasked, self._cut, self._u_shaped, {})
+        pieces = [(segment.net, segment.part) for segment in model.segments.values()]
+        if difference := difference_from_plain_loop(model._whole, pieces):
+            raise InputError(
+                f"cut there, the model does not train as it does whole: {difference}. Something "
+                "passes between its sides that is no plain tensor operation; cut elsewhere",
+                ("cut",),
+            )
+
+    def message(self, weights: Mapping[str, Any]) -> dict[str, Any]:
+        """The clients' parts of `weights`, uncoded."""
+        return {part: self.nets[part].whole.message(weights[part]) for part in self.client_parts}
 
     def _joined(self, states: States) -> SplitState:
         return SplitState(
@@ -118,17 +99,18 @@ class SplitModel(Judge):
         return score
 
     def modules(self, states: States) -> dict[str, nn.Module]:
-        weights, whole = self._joined(states).weights, self._whole.holding(self._whole.initial)
-        parts = [net.holding(weights[part]).state_dict() for part, net in self.nets.items()]
-        whole.load_state_dict({name: held for part in parts for name, held in part.items()})
-        return {self.problem.hub: whole}
+        weights = self._whole.initial.clone()
+        for part, held in self._joined(states).weights.items():
+            self.segments[part].part.put(weights, held)
+        return {self.problem.hub: self._whole.holding(weights)}
 
     def deploy(self, modules: Mapping[str, Any]) -> list[pipeline.Step]:
         """A client runs the front on the views that it has or gathers, and the cut is crossed."""
         problem, hub = self.problem, self.problem.hub
-        parts: dict[str, Any] = {part: net.holding(net.initial) for part, net in self.nets.items()}
-        for module in parts.values():
-            module.load_state_dict(modules[hub].state_dict(), strict=False)
+        weights = self._whole.weights_of(modules[hub])
+        parts: dict[str, Any] = {
+            name: at.net.holding(at.part.take(weights)) for name, at in self.segments.items()
+        }
 
         def answer(client: str, feeds: list[pipeline.Feed]) -> pipeline.Step:
             node, run = client, parts["front"].masked

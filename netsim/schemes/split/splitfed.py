@@ -56,9 +56,7 @@ class SplitFed(SplitScheme):
         shares = [len(shard) / sum(map(len, shards.values())) for shard in shards.values()]
         weights = {part: net.initial for part, net in model.nets.items()}
         for round in node.rounds():
-            node.send(
-                problem.nodes, {part: weights[part] for part in model.client_parts}, "weights"
-            )
+            node.send(problem.nodes, model.message(weights), "weights")
             for stage in stages.values():
                 stage.learner.load(weights["middle"])
                 stage.learner.reset_optimizer()

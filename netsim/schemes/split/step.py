@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+
+from pydantic import BeforeValidator
 
 from netsim import learning
 from netsim.agents import Node
@@ -19,19 +21,34 @@ if TYPE_CHECKING:
     from netsim.schemes.split.model import SplitModel
 
 
+def _number_or_name(value: Any) -> Any:
+    if (type(value) is int and value > 0) or (isinstance(value, str) and value):
+        return value
+    raise ValueError(
+        f"found {value!r}, expected a number of blocks from 1, or a module's name; put a name "
+        'such as "0.1" in quotes'
+    )
+
+
 class SplitScheme(Scheme):
     """A scheme that cuts one model between the clients and the hub."""
 
     timing_blind: ClassVar[bool] = True
 
-    cut: Count | None = None
-    """How many of the model's blocks run at the client; by default the whole encoder."""
+    cut: Annotated[Count | str, BeforeValidator(_number_or_name)] | None = None
+    """The last module that the client runs, or its number of blocks; by default the encoder."""
     u_shaped: bool = False
     """Whether the client also runs the last layer and the loss, so that labels stay home."""
 
     @property
     def may_not_fit(self) -> bool:
         return super().may_not_fit or self.cut is not None or self.u_shaped
+
+    def describe(self, problem: learning.Problem) -> list[str]:
+        from netsim.schemes.split.cuts import Cutter
+
+        table = Cutter(problem.whole_net(), self.u_shaped).table()
+        return ["Cuts, and what a training sample costs at each:", *table]
 
     def split(self, problem: learning.Problem) -> SplitModel:
         """The model, cut as these settings say."""
@@ -49,9 +66,15 @@ class Stage:
     ) -> None:
         problem, codec = model.problem, scheme.down if part == "middle" else scheme.codec
         self.learner = problem.learner(model.nets[part], node, part, peer, alternating=True)
-        self.activations = problem.batch_coder(codec.coder(), node, peer, part, "activations")
+        # What comes into this part, whose gradient goes back; the front has nothing of the kind.
+        self._takes = model.segments["middle" if part == "back" else "front"].sends
+        self._sends = model.segments[part].sends
+        sending, returning = self._sends.coder(codec.coder()), codec.coder()
+        self.activations = problem.batch_coder(sending, node, peer, part, "activations")
         # The names pick random streams, so another name would change results.
-        self.gradients = problem.batch_coder(codec.coder(), node, peer, part, "errors")
+        self._gradients = problem.batch_coder(
+            self._takes.gradient_coder(returning), node, peer, part, "errors"
+        )
         self._task, self._part, self._peer = problem.task, part, peer
 
     def state(self) -> SplitState:
@@ -72,29 +95,35 @@ class Stage:
 
     async def learn(self, node: Node, relayed: Any) -> None:
         """Wait for the gradient of what was `relayed`, step, and pass on any at its input."""
+        if not self.learner.net.learns:
+            return
         output, sent = relayed
-        gradient = (await node.next_message(self._peer, "gradients")).filled(0.0)
+        returned = (await node.next_message(self._peer, "gradients")).filled(0.0)
 
         def backward() -> list[learning.Encoded]:
-            gradients = self.learner.step([output], [self.activations.gate(gradient, sent)])
-            return [self.gradients(each) for each in gradients]
+            gradient = self._sends.filled(returned, sent.value)
+            return self._step(output, self.activations.gate(gradient, sent))
 
         flops = len(output) * self.learner.net.backward_flops
         for back in await node.compute(flops, backward, kind="backward"):
             node.send(self._peer, back, "gradients")
 
     async def finish(self, node: Node, activations: Tensor, labels: Tensor, steps: int) -> None:
-        """As the last part: take the loss, step, and send back the gradient at `activations`."""
+        """As the last part: take the loss, step, and send back any gradient at `activations`."""
 
-        def both_ways() -> learning.Encoded:
+        def both_ways() -> list[learning.Encoded]:
             output = self.learner.forward(activations)
-            gradient = self._task.mean_gradient(output, labels)
-            return self.gradients(self.learner.step([output], [gradient])[0])
+            return self._step(output, self._task.mean_gradient(output, labels))
 
         net = self.learner.net
         flops = len(labels) * (net.forward_flops + net.backward_flops)
-        back = await node.compute(flops, both_ways, kind="train", steps=steps)
-        node.send(self._peer, back, "gradients")
+        for back in await node.compute(flops, both_ways, kind="train", steps=steps):
+            node.send(self._peer, back, "gradients")
+
+    def _step(self, output: Tensor, gradient: Tensor) -> list[learning.Encoded]:
+        """The message for the part before this one, unless that learns nothing."""
+        at_inputs = self.learner.step([output], [gradient])
+        return [self._gradients(self._takes.returned(each)) for each in at_inputs]
 
 
 async def _activations(node: Node, peer: str) -> tuple[Tensor, Any]:

@@ -19,18 +19,21 @@ from netsim.learning.data import Data
 from netsim.learning.models.architecture import Shape, Size, decoder_size, encoder_size
 from netsim.learning.settings import HostSettings, ModelSettings
 from netsim.memory import limit_bytes, require_memory
-from netsim.schemes import Scheme
+from netsim.settings import fingerprint
 from netsim.study.trials.hashing import hashes
 from netsim.study.trials.trial import Trial
 from netsim.units import readable
-from netsim.usercode import Code
 
 _VALUE_BYTES = 4
+_MOST_SCORED_VALUES = 2**26
+"""A model with wide layers is scored on fewer samples at a time."""
 _PROCESS_BYTES = 500e6
 """Python with torch and numba loaded."""
 
 _likely_bytes: dict[str, float] = {}
 """Of each run that has been checked, by its id."""
+_measured: dict[str, tuple[Size, int]] = {}
+_described = cache(encoder_size)
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Need:
 
 def check(trial: Trial, data: Data) -> list[str]:
     """Refuse a training that cannot fit, and give a note on one that may not."""
-    needed, nodes = need(trial.scheme, data, trial.topology.data_nodes), len(data.train_shares)
+    needed, nodes = need(trial, data), len(data.train_shares)
     what = f"{trial.scheme.name} on {count(nodes, 'data node')}"
     require_memory(
         needed.least_bytes,
@@ -68,11 +71,12 @@ def workers_that_fit(runs: Iterable[str]) -> int:
     return max(1, int((limit_bytes() - _PROCESS_BYTES) // max([_PROCESS_BYTES, *peaks_bytes])))
 
 
-def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
-    """What training `scheme` on `data` holds, by the footprint that the scheme declares."""
+def need(trial: Trial, data: Data) -> Need:
+    """What training on `data` holds, by the footprint that the trial's scheme declares."""
+    scheme, nodes = trial.scheme, trial.topology.data_nodes
     footprint, train = scheme.footprint(data, nodes), scheme.train
     outputs = data.outputs
-    each = [_encoder(model, shape, outputs) for model, shape in footprint.encoders]
+    each = [_encoder(trial, model, shape, outputs) for model, shape in footprint.encoders]
     encoders, widths = sum((size for size, _ in each), Size()), [width for _, width in each]
     latents = sum(widths) if footprint.decodes_all_latents else min(widths)
     decoder = decoder_size(scheme.model, latents, outputs)
@@ -86,24 +90,34 @@ def need(scheme: Scheme, data: Data, nodes: tuple[str, ...]) -> Need:
     in_training += footprint.decoders_in_training * decoder.weights
     vectors = 1 + train.keeps_mean + train.keeps_square
     # Besides what is in training, with its optimizer's state, there are the initial weights.
-    least = in_training * vectors + size.weights + batch * size.activations
+    least = in_training * vectors + size.weights
+    # Frozen layers keep no activations, and the views' encoders hold equal frozen weights once.
+    frozen_bytes = max(own.frozen_bytes for own, _ in each)
+    least += 0 if frozen_bytes else batch * size.activations
 
     copies = footprint.copies_per_holder * footprint.holders + 6
     working = copies * size.weights + 4 * batch * size.activations
     answer = data.test.labels.shape[1] if data.task == "next-token" else data.classes or 1
     scores = len(data.test) * footprint.holders * (answer + 3)
     scored_at_once = min(len(data.test), HostSettings().scored_rows(data.test.views[0][0].size))
-    values = least + working + scores + 2 * scored_at_once * size.activations
+    scoring = min(scored_at_once * size.activations, _MOST_SCORED_VALUES)
+    values = least + working + scores + 2 * scoring
+    # A model is tried out on a copy, and read from a file that stays mapped.
+    held_bytes = footprint.data_copies * data_bytes + 3 * frozen_bytes
     return Need(
         size.weights,
-        data_bytes + _VALUE_BYTES * least,
-        _PROCESS_BYTES + footprint.data_copies * data_bytes + _VALUE_BYTES * values,
+        data_bytes + frozen_bytes + _VALUE_BYTES * least,
+        _PROCESS_BYTES + held_bytes + _VALUE_BYTES * values,
     )
 
 
-@cache
-def _encoder(model: ModelSettings, shape: Shape, outputs: int) -> tuple[Size, int]:
-    if not isinstance(model.kind, Code):
-        return encoder_size(model, shape, outputs)
-    module = learning.encoder(model, shape, outputs, seed=0, view=0)
-    return Size(sum(parameter.numel() for parameter in module.parameters())), 1
+def _encoder(trial: Trial, model: ModelSettings, shape: Shape, outputs: int) -> tuple[Size, int]:
+    """Its size, and the width of its output."""
+    if model.is_built_in:
+        return _described(model, shape, outputs)
+    if (key := fingerprint(model, shape, outputs)) not in _measured:
+        problem = trial.problem()
+        example = problem.example_of(shape)
+        encoder = problem.encoder(model, example, view=0)
+        _measured[key] = learning.size_of(encoder, example), encoder.width
+    return _measured[key]

@@ -147,28 +147,31 @@ class Trial:
             encoders = self.scheme.encoders_of(data, self.topology.data_nodes)
             return fitted(data, [model for model, _ in encoders])
 
+    def _participants(self) -> Participants:
+        topology, seed = self.topology, self.scenario.seed_of("learning")
+        return Participants(
+            seed=seed, nodes=topology.data_nodes, hub=topology.hub, edges=self.edges
+        )
+
+    def problem(self) -> learning.Problem:
+        """What a scheme that learns is given."""
+        return learning.Problem(
+            **vars(self._participants()),
+            data=self.data(),
+            model=self.scheme.model,
+            train=self.scheme.train,
+            scoring=self.scenario.scoring,
+            target=self.scenario.target,
+            host=learning.Host(self.scenario.host),
+        )
+
     def team(self) -> Team:
         """The agents, and with them the data and the untrained models."""
-        scenario, scheme, topology = self.scenario, self.scheme, self.topology
-        participants = Participants(
-            seed=scenario.seed_of("learning"),
-            nodes=topology.data_nodes,
-            hub=topology.hub,
-            edges=self.edges,
-        )
-        if isinstance(scheme, Workload):
-            return scheme.team(participants)
-        problem = learning.Problem(
-            **vars(participants),
-            data=self.data(),
-            model=scheme.model,
-            train=scheme.train,
-            scoring=scenario.scoring,
-            target=scenario.target,
-            host=learning.Host(scenario.host),
-        )
+        if isinstance(self.scheme, Workload):
+            return self.scheme.team(self._participants())
+        problem = self.problem()
         with self.within_scheme():
-            return scheme.team(problem)
+            return self.scheme.team(problem)
 
 
 def _require_subject(event: Event, topology: Topology) -> None:

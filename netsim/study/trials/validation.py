@@ -6,6 +6,7 @@ from netsim.learning.data import Data, prepare
 from netsim.learning.data.summary import describe
 from netsim.learning.settings import TrainSettings
 from netsim.network.topology.shapes import Cells, Grid, Line, Ring, Star
+from netsim.schemes import Scheme
 from netsim.settings import fingerprint
 from netsim.study.trials import memory
 from netsim.study.trials.trial import Trial, under_key
@@ -26,6 +27,15 @@ def describe_data(trial: Trial) -> list[str]:
     if key not in _descriptions:
         _descriptions[key] = describe(trial.all_data())
     return _descriptions[key]
+
+
+def describe_model(trial: Trial) -> list[str]:
+    """What the scheme has to say of its model, where checking it has loaded torch anyway."""
+    scheme = trial.scheme
+    if not (scheme.learns and scheme.may_not_fit) or type(scheme).describe is Scheme.describe:
+        return []
+    with trial.within_scheme():
+        return scheme.describe(trial.problem())
 
 
 def check_huge_network(trial: Trial) -> None:
@@ -93,7 +103,11 @@ def _check_model(trial: Trial, data: Data) -> list[str]:
         judge, notes = trial.team().judge, list[str]()
         if judge:
             _ = judge.problem.augmentation  # Making it tries it.
-            for model, shape in encoders:
-                notes += learning.notes_on(model, shape, judge.problem.task.outputs)
+            for model, shape in (each for each in encoders if not each[0].is_built_in):
+                alike = fingerprint(model, shape, data_id(trial))
+                if alike not in _model_notes:
+                    _model_notes[alike] = learning.validate(judge.problem, model, shape)
+                notes += _model_notes[alike]
+            judge.verify()
         _model_notes[key] = list(dict.fromkeys(notes))
     return _model_notes[key]

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 
 import netsim
-from netsim import learning
 from netsim.errors import InputError
+from netsim.learning.models import build
 from netsim.learning.models.architecture import encoder_size
 from netsim.learning.settings import ModelSettings
 from netsim.study.execution import workers
@@ -25,7 +25,7 @@ def two_gigabytes(monkeypatch):
 )
 def test_the_counted_weights_are_those_that_torch_builds(kind):
     model = ModelSettings(kind=kind, **{"channels": (32, 64)} if kind == "resnet18" else {})
-    built = learning.encoder(model, (3, 14, 11), outputs=10, seed=0, view=0)
+    built = build.encoder(model, torch.rand(2, 3, 14, 11), outputs=10, seed=0, view=0)
     weights = sum(parameter.numel() for parameter in built.parameters())
     size, width = encoder_size(model, (3, 14, 11), outputs=10)
     assert (size.weights, width) == (weights, built(torch.zeros(2, 3, 14, 11))[0].numel())
