@@ -268,6 +268,13 @@ class HostSettings(Settings):
         return self
 
 
+def check_metric(metric: str, task: str, key: str) -> None:
+    """Refuse a built-in metric, named under `key`, that `task` does not have."""
+    scores = (*_SCORES_OF_TASK[task], "log_loss", "relevance_bits")
+    if metric not in scores:
+        raise InputError(f"this task has no {metric}; use {scores[0]} or log_loss", (key,))
+
+
 class Target(Settings):
     """The score that counts as good enough."""
 
@@ -306,11 +313,8 @@ class Target(Settings):
 
     def check(self, task: str) -> None:
         """Refuse a metric that `task` does not have."""
-        scores = (*_SCORES_OF_TASK[task], "log_loss", "relevance_bits")
-        if isinstance(self.metric, str) and self.metric not in scores:
-            raise InputError(
-                f"this task has no {self.metric}; use {scores[0]} or log_loss", ("metric",)
-            )
+        if isinstance(self.metric, str):
+            check_metric(self.metric, task, "metric")
 
     def crossing(self) -> Crossing:
         """Finds where one run reaches this target."""

@@ -30,8 +30,6 @@ class Experiment:
     """The choices of the scheme's sweep, and of its tuning."""
     changes: tuple[Assignment, ...] = ()
     """Further settings, laid over those of the scenario and of the scheme."""
-    dropped: tuple[str, ...] = ()
-    """Top-level keys that are left at their defaults."""
 
     @cached_property
     def written(self) -> Tree:
@@ -48,7 +46,7 @@ class Experiment:
     @cached_property
     def tree(self) -> Tree:
         """The scenario to validate: `written`, with the scheme's own choices made."""
-        tree = self.written.without(*SEARCHES, *self.dropped)
+        tree = self.written.without(*SEARCHES)
         tree = tree.put(("schemes", 0), self.scheme.without(*SEARCHES))
         changes = (*self.changes, *settings_at(self.own))
         absolute = [(self._absolute(key), value) for key, value in changes]
@@ -77,10 +75,10 @@ class Experiment:
 
     def is_reached_by(self, key: str) -> bool:
         """Whether a dotted key is for all schemes or, like `schemes.fl.train.lr`, for this one."""
-        first, *rest = key.split(".")
-        if first != "schemes" or len(rest) < 2:
+        if not is_for_one_scheme(key):
             return True
-        return _at(self.source, self.point).value["schemes"].index(rest[0]) in (None, self.position)
+        schemes = _at(self.source, self.point).value["schemes"]
+        return schemes.index(key.split(".")[1]) in (None, self.position)
 
     @property
     def where(self) -> str:
@@ -144,6 +142,12 @@ def experiments(source: Source) -> Iterator[Experiment]:
                 raise scheme.error(f"makes over {MAX_POINTS:,} points, which is the limit", key)
             for own in own_points:
                 yield experiment.but(own=own) if own else experiment
+
+
+def is_for_one_scheme(key: str) -> bool:
+    """Whether a dotted key is one like `schemes.fl.train.lr`."""
+    first, *rest = key.split(".")
+    return first == "schemes" and len(rest) > 1
 
 
 def _at(source: Source, point: Point) -> Tree:

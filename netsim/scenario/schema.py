@@ -57,9 +57,9 @@ _SEARCHES: Schema = {
     "tune": {
         "anyOf": [
             {"$ref": DEFINITIONS + "tune", "title": _BY_KEY},
-            {"enum": [False]},
+            {"enum": ["auto", False]},
         ],
-        "description": "The values to choose among, on a validation split.",
+        "description": "The values to choose among for each network; `auto` has netsim's.",
     },
 }
 _EXTENDS = {
@@ -86,7 +86,9 @@ def build() -> Schema:
     top = builder.block(Scenario)
     values = {"$ref": DEFINITIONS + "values"}
     swept = dict.fromkeys(builder.paths(top), values)
-    tuned = {"budget": builder.of(Count | None), "with": {"type": ["object", "null"]}}
+    tuned = dict.fromkeys(("budget", "seeds"), builder.of(Count | None))
+    tuned |= {"with": {"type": ["object", "null"]}}
+    tuned["kind"] = _either([{"enum": ["auto"]}, values])
     tuned |= {key: values for key in swept if key.startswith(("model", "train", "codec"))}
     search = {"type": ["object", "null"], "additionalProperties": values}
     searches = {

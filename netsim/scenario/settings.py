@@ -20,10 +20,23 @@ from netsim.learning.settings import (
 from netsim.network.settings import NetworkSettings, NetworkTrace, Site
 from netsim.schemes import AnyScheme, Scheme
 from netsim.schemes.base import overlay
-from netsim.settings import NodeName, Settings, Whole
+from netsim.settings import Count, NodeName, Settings, Whole
+from netsim.trace.tables import COST_OF, COSTS, SCORES
 from netsim.usercode import is_code
 
 INHERITED = ("model", "train", "codec")
+
+_COSTS_OF_QUERIES = (
+    "latency_p50_s",
+    "latency_p95_s",
+    "latency_p99_s",
+    "bits_per_query",
+    "energy_per_query_j",
+)
+RANKED_IN_INFERENCE = ("on_time", "correct_on_time", *_COSTS_OF_QUERIES)
+RANKED_COSTS = (*COST_OF, *COSTS, "inference_bits", *_COSTS_OF_QUERIES)
+"""The columns of `runs` that are compared by their ratio, and of which less is better."""
+_RANKED = tuple(dict.fromkeys([*COST_OF, *SCORES, *COSTS, *RANKED_IN_INFERENCE]))
 
 
 class Seeds(Settings):
@@ -35,6 +48,15 @@ class Seeds(Settings):
     """Random graphs, positions, lines of sight and shadowing."""
     fading: Whole | None = None
     """Fading, loss, jitter and background traffic."""
+
+
+class Repeat(Settings):
+    """Adds seeds at the sweep points, and for the schemes, whose verdict is still in doubt."""
+
+    until: Literal["decided"] = "decided"
+    """A point is decided once it has a winner, or its best schemes are level."""
+    max_seeds: Annotated[Count, Field(ge=2, le=10_000)] = 30
+    """The most seeds that any scheme gets."""
 
 
 class NodeSettings(Site, DeviceOverrides):
@@ -78,6 +100,10 @@ class Scenario(Settings):
     """What does the real arithmetic."""
     mode: Literal["auto", "coupled"] = "auto"
     """`auto` records and replays timing-blind schemes; `coupled` runs all in one pass."""
+    rank_by: Literal[_RANKED] | None = None  # type: ignore[valid-type]
+    """What schemes are ranked and tuned by; by default time to target, or else the score."""
+    repeat: Repeat | None = None
+    """Seeds that are added until the verdict is decided."""
     schemes: Annotated[list[AnyScheme], Field(min_length=1)]
     """The ways of learning to compare."""
 
@@ -105,6 +131,11 @@ class Scenario(Settings):
         if info.data.get("target") and scoring == ScoringSettings():
             return ScoringSettings(every_steps="auto")
         return scoring
+
+    @property
+    def ranked(self) -> str | None:
+        """The column of `runs` that schemes are ranked by; None for their score."""
+        return self.rank_by or ("time_to_target_s" if self.target else None)
 
     @field_validator("schemes", mode="before")
     @classmethod
@@ -146,6 +177,12 @@ class Scenario(Settings):
                 raise InputError("there is no `inference` block", ("events", index, "phase"))
         if self.stop.target and self.target is None:
             raise InputError("there is no `target` to stop at", ("stop", "target"))
+        if self.rank_by in COST_OF and self.target is None:
+            raise InputError("there is no `target` to measure it to", ("rank_by",))
+        if self.rank_by in ("user_score", "user_error") and self.rank_by != self.judged_by:
+            raise InputError("no function in target.metric gives that", ("rank_by",))
+        if self.rank_by in RANKED_IN_INFERENCE and self.inference is None:
+            raise InputError("there is no `inference` block", ("rank_by",))
         return self
 
 

@@ -19,6 +19,7 @@ Overrides = Mapping[str, Any] | Iterable[str]
 
 # The blocks whose keys are dotted paths to other settings.
 SEARCHES = ("sweep", "tune")
+AUTO = "auto"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,12 @@ def load_source(
             else:
                 tree = tree.put(inner, new)
     return Source(name, tree, kept)
+
+
+def spelled_out(tune: Tree | None) -> Tree | None:
+    """A `tune`, with the word `auto` as the block that it stands for."""
+    is_word = tune and isinstance(tune.value, str) and tune.value.lower() == AUTO
+    return tune.holding({"kind": tune}) if tune and is_word else tune
 
 
 def _overriding(block: Tree, key: Key, value: Tree) -> list[Assignment]:
@@ -111,7 +118,7 @@ def _extended(tree: Tree, files: tuple[Path, ...]) -> Tree:
     base = making_way(base, named_profiles(tree))
     merged = _merge(base.without(*SEARCHES), tree.without("extends"))
     for search in SEARCHES:
-        inherited, own = base.get(search), tree.get(search)
+        inherited, own = spelled_out(base.get(search)), tree.get(search)
         if inherited and inherited.is_block and (own is None or own.is_block):
             # A value that this file sets is no longer left to the base's search.
             settled = [key for key in inherited.value if tree.get(*str(key).split("."))]

@@ -88,9 +88,14 @@ def _between(first: float, last: float, i: int, steps: int) -> float:
 
 
 def grid(block: Tree | None, key: Key) -> list[Point]:
-    """Every combination of the values in a `sweep` or `tune` block, the last key fastest."""
+    """Every combination of the values in a `sweep` block, the last key fastest."""
+    return list(itertools.product(*axes_of(block, key)))
+
+
+def axes_of(block: Tree | None, key: Key) -> list[list[Choice]]:
+    """The values of each key in a `sweep` or `tune` block."""
     if block is None or block.value is None:
-        return [()]
+        return []
     if not block.is_block:
         message = f"found {block.text()}, expected a block such as {{train.lr: [1e-3, 3e-3]}}"
         raise block.error(message, key)
@@ -101,7 +106,7 @@ def grid(block: Tree | None, key: Key) -> list[Point]:
         points = math.prod(map(len, axes))
         if points > MAX_POINTS:
             raise block.error(f"has {points:,} points or more; the limit is {MAX_POINTS:,}", key)
-    return list(itertools.product(*axes))
+    return axes
 
 
 def _choices(axis: str, values: Tree, key: Key) -> list[Choice]:

@@ -18,6 +18,7 @@ from netsim.learning.models.architecture import Shape
 from netsim.learning.participants import Participants
 from netsim.learning.settings import ModelSettings, TrainSettings
 from netsim.schemes.footprint import Footprint
+from netsim.schemes.search import SearchSpace, multiples, quantized, rates
 from netsim.settings import Count, NodeName, Settings, as_spelled
 from netsim.usercode import Code, Extensible
 
@@ -115,6 +116,16 @@ class Scheme(Extensible):
             encoders = [min(encoders, key=lambda encoder: math.prod(encoder[1]))]
         return Footprint(encoders, holders=len(nodes))
 
+    def search_space(self) -> SearchSpace:
+        """The values that `tune: auto` chooses among, by dotted key.
+
+        It starts at the present values, and moves between neighbours in a list, one key at a time
+        and in this order. Values that are refused are passed over.
+        """
+        # Batch normalization needs two samples.
+        batches = multiples(self.train.batch_size, 1 / 4, 1 / 2, 2, 4, 8, least=2)
+        return {"train.lr": rates(self.train.lr), "train.batch_size": batches}
+
     def check_stop(self) -> None:
         """Refuse to be stopped early, if what the scheme is rests on its last rounds."""
 
@@ -177,6 +188,13 @@ class LocalWork(Scheme):
         if self.local_steps and self.local_epochs != 1:
             raise InputError("give local_steps or local_epochs, not both", ("local_steps",))
         return self
+
+    def search_space(self) -> SearchSpace:
+        if self.local_steps:
+            work: SearchSpace = {"local_steps": multiples(self.local_steps, 1 / 4, 1 / 2, 2, 4)}
+        else:
+            work = {"local_epochs": multiples(self.local_epochs, 2, 4, 8)}
+        return super().search_space() | work | quantized("codec", self.codec)
 
     def exchanged(self, part: learning.Part) -> learning.Part:
         """What the nodes send each other of `part`."""

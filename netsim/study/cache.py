@@ -1,4 +1,4 @@
-"""The cache of recordings and runs in `DIR/.netsim`, which several commands may share.
+"""The cache of recordings, runs and heats in `DIR/.netsim`, which commands may share.
 
 An entry is a folder, filled in a command's scratch space and then renamed into place, so it is
 whole or absent whenever the command dies. One that has been damaged since counts as absent. Locks
@@ -20,7 +20,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from netsim.trace.folder import CACHE, checksum, file_checksum
 
-_ENTRIES = ("recordings", "runs", "failed")
+_ENTRIES = ("recordings", "runs", "heats", "failed")
 SECTIONS = ("work", "locks", *_ENTRIES)
 
 _RECORD = "entry.json"
@@ -40,7 +40,7 @@ class Cache:
         self._scratch, self._numbers = self.root / "work", count()
 
     def path(self, section: str, name: str) -> Path:
-        """Where an entry lies. The sections are `recordings`, `runs` and `failed`."""
+        """Where an entry lies. The sections are `recordings`, `runs`, `heats` and `failed`."""
         return self.root / section / name
 
     def entry(self, section: str, name: str) -> dict[str, Any] | None:

@@ -18,7 +18,9 @@ from netsim.study.execution.progress import ProgressDisplay
 from netsim.study.execution.session import Session
 from netsim.study.output.published_files import refuse_foreign_files
 from netsim.study.output.publisher import Publisher
-from netsim.study.planning.plan import RemainingWork, StudyPlan, candidates
+from netsim.study.planning.plan import RemainingWork, StudyPlan, describe_tuning
+from netsim.study.planning.renewal import Renewal
+from netsim.study.planning.repeats import repeats_of
 from netsim.study.planning.run import Run
 from netsim.study.trials import validation
 from netsim.study.trials.trial import forget_topologies
@@ -93,7 +95,7 @@ class Study:
         part = _read_shard(shard) if shard is not None else None
         forget_topologies()
         self._source = source = load_source(scenario, overrides, device)
-        self.plan = StudyPlan(source.name, experiments(source))
+        self.plan = StudyPlan(source.name, repeats_of(source) or experiments(source))
         self.folder = Path("out", self.plan.name) if out is None else Path(out).expanduser()
         self._cache = Cache(self.folder)
         self._cache.is_ignored = force
@@ -105,7 +107,7 @@ class Study:
     def describe_data(self) -> list[str]:
         """What was understood of the data, for the first few of its distinct settings."""
         distinct: dict[str, Run] = {}
-        for run in (each.candidate_run() for each in self._planned):
+        for run in (each.first_run for each in self._planned):
             if run.trial.scheme.learns:
                 distinct.setdefault(validation.data_id(run.trial), run)
         lines = []
@@ -133,9 +135,13 @@ class Study:
     def summary(self) -> list[str]:
         """What the user should know, and what is left to do."""
         lines = [f"Note: {note}" for note in self._notes]
-        if tried := candidates(self._planned):
-            lines.append(f"Tuning, {RemainingWork.of(tried, self._cache)}")
-        return [*lines, f"{self.plan.name}, {self.plan.work(self._planned, self._cache)}"]
+        if tuning := describe_tuning(self._planned):
+            lines.append(tuning)
+        work = RemainingWork.of([*self._planned, *self.plan.added], self._cache)
+        more = (
+            ", and more seeds where needed" if self.plan.repeats and work.cached < work.runs else ""
+        )
+        return [*lines, f"{self.plan.name}, {work}{more}"]
 
     def run(self, workers: int | None, scheduler: str | None, quiet: bool) -> StudyResult:
         """Does what is left."""
@@ -143,20 +149,19 @@ class Study:
         for line in self.summary():
             display.say(line)
         if workers is None and scheduler is None and len(self._planned) == 1:
-            workers = None if candidates(self._planned) else 1
+            workers = None if self._planned[0].tuning else 1
         force = self._cache.is_ignored
         # A forced command removes what others may be reading, so it has the folder to itself.
         name = uuid.uuid4().hex if force else self.plan.id
         with Session.open(self._cache, name, display, workers, scheduler) as session:
-            if force:
-                self.plan.discard(self._planned, self._cache)
+            renewal = Renewal(self.plan, self._planned, self._cache) if force else None
             publisher = Publisher(self._source, self.plan, self._cache, self.folder, display.say)
             self._publish_at_s = time.monotonic() + _PUBLISH_EVERY_S
             try:
                 if not (self.folder / ABOUT).exists():
                     self._publish(publisher)
                 meanwhile = partial(self._publish_when_due, publisher)
-                failed = session.complete(self.plan, self._planned, meanwhile)
+                failed = session.complete(self.plan, self._planned, meanwhile, renewal)
                 shown = self._publish(publisher)
             except BaseException:
                 with suppress(OSError, InputError):

@@ -69,3 +69,13 @@ class TraceWriter:
     def __exit__(self, *_: object) -> None:
         for file in self._files.values():
             file.close()
+
+
+class DiscardingWriter(TraceWriter):
+    """For a run of which only the outcome matters."""
+
+    def __init__(self) -> None:
+        super().__init__(Path(), "")
+
+    def write(self, table: str, columns: Mapping[str, Any]) -> None:
+        pass

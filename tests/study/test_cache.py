@@ -104,7 +104,7 @@ def test_a_file_that_is_edited_during_a_study_leaves_nothing_under_its_old_hash(
 )
 def test_a_librarys_version_is_in_the_hash_of_runs_and_trainings(library, tmp_path, monkeypatch):
     def hashes():
-        made = Study(write(tmp_path, FL), tmp_path / "out").plan.planned[0].candidate_run()
+        made = Study(write(tmp_path, FL), tmp_path / "out").plan.planned[0].first_run
         return {made.id, made.recording_id}
 
     before = hashes()
@@ -114,7 +114,7 @@ def test_a_librarys_version_is_in_the_hash_of_runs_and_trainings(library, tmp_pa
 
 
 def test_a_worker_with_another_version_refuses_the_job(tmp_path):
-    trial = Study(write(tmp_path, TRAFFIC), tmp_path / "out").plan.planned[0].candidate_run().trial
+    trial = Study(write(tmp_path, TRAFFIC), tmp_path / "out").plan.planned[0].first_run.trial
     with pytest.raises(InputError, match=r"a worker has numpy .*, and this process 0\.1"):
         WorkUnit("training", trial, "hash", environment={"numpy": "0.1"}).perform(
             tmp_path, print, 1

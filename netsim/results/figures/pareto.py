@@ -56,5 +56,6 @@ def _draw(axes: Axes, rows: pd.DataFrame, styles: dict[str, int]) -> None:
     front = rows[rows["on_front"]].sort_values("x")
     axes.plot(front["x"], front["y"], gid="front", **_FRONT)
     for (scheme, is_on_front), marks in rows.groupby(["scheme", "on_front"]):
-        look = look_of(styles[scheme]) | ({} if is_on_front else {"markerfacecolor": "white"})
+        look = look_of(styles[scheme])
+        look["markerfacecolor"] = look["color"] if is_on_front else "white"
         axes.plot(marks["x"], marks["y"], linestyle="", zorder=2 + is_on_front, **look)

@@ -54,9 +54,7 @@ class Traces:
         table, description = read_whole(folder, "runs")
         if not len(table):
             raise InputError("no run has finished here yet", place=str(folder))
-        # A format may gain columns. As in the other tables, those that a trace lacks are null.
-        runs = table.to_pandas()
-        runs = runs.reindex(columns=list(dict.fromkeys([*TABLES["runs"].names, *runs])))
+        runs = _with_all_columns(table, "runs")
         files = RunFiles(folder.absolute(), description["files"])
         # Read now, since the next scenario that is run into the folder replaces it.
         tuned = runs["tuning"].notna().any()
@@ -65,7 +63,7 @@ class Traces:
         if "own_keys" not in about:  # as release 0.1.0 wrote it
             own_keys = [key for key in about["swept"] if _looks_own(runs, key)]
             about = about | {"own_keys": own_keys}
-        results = cls(folder, about, runs, files, tried.to_pandas())
+        results = cls(folder, about, runs, files, _with_all_columns(tried, "tuning"))
         return replace(results, runs=results.in_order(runs))
 
     @property
@@ -113,7 +111,7 @@ class Traces:
         """These results with the schemes' own keys among `names` as keys of the sweep."""
         axes = [
             pick(name, self.swept, "a swept key")
-            for name in names
+            for name in filter(None, names)
             if name not in self.keys
             and any(f".{key}".endswith(f".{name}") for key in self.own_keys)
         ]
@@ -269,6 +267,13 @@ class Traces:
         """A run in words, such as "inl, capacity 1 Mbit/s, seed 0"."""
         keys = self.swept | {seed: Quantity(seed, exact=True) for seed in self.seeds}
         return ", ".join(filter(None, [run["scheme"], describe(run, keys)]))
+
+
+def _with_all_columns(table: pa.Table, name: str) -> pd.DataFrame:
+    """A format may gain columns. As in the other tables, those that a trace lacks are null."""
+    return table.to_pandas().reindex(
+        columns=list(dict.fromkeys([*TABLES[name].names, *table.column_names]))
+    )
 
 
 def _looks_own(runs: pd.DataFrame, key: str) -> bool:

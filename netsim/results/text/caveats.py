@@ -43,6 +43,7 @@ def of_tuning(results: Traces) -> list[str]:
     tried = results.table("tuning")
     if tried.empty:
         return []
+    tried = tried[tried["status"] != "invalid"]
     scored = results.runs[list(SCORES)].notna().any(axis=1)
     learners = results.runs[scored | (results.runs["status"] != "ok")]
     counts = learners["tuning"].map(tried["tuning"].value_counts()).fillna(0).astype(int)
@@ -50,12 +51,16 @@ def of_tuning(results: Traces) -> list[str]:
     listed = ", ".join(f"{scheme} {count}" for scheme, count in most.items())
     sentences = [f"Not tuned alike; candidates tried: {listed}."] if most.nunique() > 1 else []
 
+    # Only a grid of the user's can be widened.
+    keys = [*results.about["tuned"], *results.swept]
+    given = results.about.get("listed", keys)
+    listed_keys = [key for key in keys if key in given or key.removeprefix("scheme.") in given]
     ends: dict[str, dict[str, None]] = {}
     for _, search in tried.groupby("tuning", sort=False):
-        chosen = search[search["chosen"]].iloc[0]
-        for key in (*results.about["tuned"], *results.swept):
-            if _is_at_an_end(search, chosen, key):
-                ends.setdefault(f"{key} {chosen[key]:g}", {})[chosen["scheme"]] = None
+        for _, chosen in search[search["chosen"]].iterrows():
+            for key in listed_keys:
+                if _is_at_an_end(search, chosen, key):
+                    ends.setdefault(f"{key} {chosen[key]:g}", {})[chosen["scheme"]] = None
     listed = "; ".join(f"{end} for {', '.join(schemes)}" for end, schemes in ends.items())
     warning = f"Tuned to an end of the grid, so a wider one may do better: {listed}."
     return [*sentences, warning] if ends else sentences
@@ -63,7 +68,8 @@ def of_tuning(results: Traces) -> list[str]:
 
 def _is_at_an_end(search: pd.DataFrame, chosen: pd.Series, key: str) -> bool:
     """Of two values one is always an end, nothing lies below 0, and a tie points nowhere."""
-    values, as_good = search[key], search[search["score"] == chosen["score"]]
+    judged_by = "mean_cost" if pd.notna(chosen["mean_cost"]) else "score"
+    values, as_good = search[key], search[search[judged_by] == chosen[judged_by]]
     if not is_numeric(values) or values.nunique() < 3 or as_good[key].nunique() != 1:
         return False
     return chosen[key] != 0 and chosen[key] in (values.min(), values.max())

@@ -13,6 +13,7 @@ from netsim.memory import require_memory
 from netsim.schemes.base import Scheme
 from netsim.schemes.baselines.local import train_alone
 from netsim.schemes.footprint import Footprint
+from netsim.schemes.search import SearchSpace, quantized
 
 
 class Raw(Scheme):
@@ -32,6 +33,9 @@ class Raw(Scheme):
         values = sum(view.size for view in (*data.train.views, *data.test.views))
         require_memory(4 * values, "the decoded samples", "use float32 here", ("codec",))
         return data
+
+    def search_space(self) -> SearchSpace:
+        return super().search_space() | quantized("codec", self.codec)
 
     def footprint(self, data: Data, nodes: tuple[str, ...]) -> Footprint:
         return Footprint(self.encoders_of(data, nodes), holders=1, data_copies=3)

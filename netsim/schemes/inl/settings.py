@@ -22,6 +22,7 @@ from netsim.network.topology import require_nodes
 from netsim.schemes.base import Edges, Scheme, overlay
 from netsim.schemes.footprint import Footprint
 from netsim.schemes.inl.graph import Budget, Graph, directed_edges, hops_to_hub
+from netsim.schemes.search import SearchSpace, multiples, quantized
 from netsim.settings import Count, NodeName, Number
 
 if TYPE_CHECKING:
@@ -96,6 +97,10 @@ class InlSettings(Scheme):
         if self.model.decoder == "none":
             raise InputError("INL's hub needs a decoder", ("model", "decoder"))
         return self
+
+    def search_space(self) -> SearchSpace:
+        latents: SearchSpace = {"model.latent": multiples(self.model.latent, 1 / 4, 1 / 2, 2)}
+        return super().search_space() | quantized("codec", self.codec) | latents
 
     def edges(self, topology: Topology) -> Edges:
         return directed_edges(self.graph, topology)

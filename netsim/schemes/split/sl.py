@@ -19,6 +19,7 @@ from netsim.agents.settings import Span
 from netsim.learning.codecs import AnyCodec, Float32
 from netsim.learning.data import Data
 from netsim.schemes.footprint import Footprint
+from netsim.schemes.search import SearchSpace, quantized
 from netsim.schemes.split.hand_off import DirectHandOff, HandOff
 from netsim.schemes.split.late_clients import HandOffThroughHub
 from netsim.schemes.split.step import Client, SplitScheme, serve, shared_middle
@@ -40,6 +41,9 @@ class Sl(SplitScheme):
 
     def why_coupled(self) -> str | None:
         return "it skips clients that take too long" if self.wait else super().why_coupled()
+
+    def search_space(self) -> SearchSpace:
+        return super().search_space() | quantized("handoff_codec", self.handoff_codec)
 
     def footprint(self, data: Data, nodes: tuple[str, ...]) -> Footprint:
         fronts = len(nodes) if self.cut is None else 1

@@ -16,6 +16,7 @@ from netsim.agents import Node, Team
 from netsim.learning.codecs import AnyCodec, Float32
 from netsim.learning.data import Data
 from netsim.schemes.footprint import Footprint
+from netsim.schemes.search import SearchSpace, quantized
 from netsim.schemes.split.state import SplitState
 from netsim.schemes.split.step import Client, SplitScheme, Stage, serve
 
@@ -29,6 +30,9 @@ class SplitFed(SplitScheme):
     kind: str = "splitfed"
     update_codec: AnyCodec = Float32()
     """The codec of the change in a client's weights, which it sends at the round's end."""
+
+    def search_space(self) -> SearchSpace:
+        return super().search_space() | quantized("update_codec", self.update_codec)
 
     def footprint(self, data: Data, nodes: tuple[str, ...]) -> Footprint:
         one = super().footprint(data, nodes)

@@ -12,6 +12,7 @@ from netsim import learning
 from netsim.agents import Node
 from netsim.learning.codecs import Codec
 from netsim.schemes.base import Scheme
+from netsim.schemes.search import SearchSpace, multiples, quantized
 from netsim.schemes.split.state import SplitState
 from netsim.settings import Count
 
@@ -49,6 +50,15 @@ class SplitScheme(Scheme):
 
         table = Cutter(problem.whole_net(), self.u_shaped).table()
         return ["Cuts, and what a training sample costs at each:", *table]
+
+    def search_space(self) -> SearchSpace:
+        is_dense = self.model.kind == "mlp"
+        early_cuts = range(1, len(self.model.filled().hidden or ()) + 1) if is_dense else (1, 2, 3)
+        shape: SearchSpace = {
+            "model.latent": multiples(self.model.latent, 1 / 4, 1 / 2, 2),
+            "cut": [*early_cuts, None],
+        }
+        return super().search_space() | quantized("codec", self.codec) | shape
 
     def split(self, problem: learning.Problem) -> SplitModel:
         """The model, cut as these settings say."""

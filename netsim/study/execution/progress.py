@@ -11,11 +11,11 @@ _LOG_EVERY_S = 30.0
 
 
 def _bar(kind: str) -> int:
-    return 0 if kind == "training" else 1
+    return {"heat": 0, "training": 1}.get(kind, 2)
 
 
 class ProgressDisplay:
-    """Shows on standard error how far the trainings and the runs have come."""
+    """Shows on standard error how far the tuning, the trainings and the runs have come."""
 
     def __init__(self, quiet: bool) -> None:
         self._console = Console(
@@ -35,10 +35,10 @@ class ProgressDisplay:
         )
         self._tasks = [
             self._bars.add_task(name, total=0, done=0, visible=False)
-            for name in ("Training", "Simulating")
+            for name in ("Tuning", "Training", "Simulating")
         ]
-        self._shares: list[dict[Hashable, float]] = [{}, {}]
-        self._done = [0, 0]
+        self._shares: list[dict[Hashable, float]] = [{}, {}, {}]
+        self._done = [0, 0, 0]
         self._logged_s = time.monotonic()
 
     def __enter__(self) -> Self:
@@ -55,9 +55,13 @@ class ProgressDisplay:
 
     def expect(self, trainings: int, runs: int) -> None:
         """Starts the bars afresh, with these totals."""
-        self._done = [0, 0]
-        for task, total in zip(self._tasks, (trainings, runs), strict=True):
+        self._done = [0, 0, 0]
+        for task, total in zip(self._tasks, (0, trainings, runs), strict=True):
             self._bars.reset(task, total=total, visible=total > 0, done=0)
+
+    def expect_heats(self, heats: int, later: int) -> None:
+        """Adds a wave of `heats` to those that are done. About so many more will follow `later`."""
+        self._bars.update(self._tasks[0], total=self._done[0] + heats + later, visible=True)
 
     def report(self, kind: str, unit: Hashable, share: float) -> None:
         """A work unit has done `share` of its work. Any thread may say so."""

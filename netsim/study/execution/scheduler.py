@@ -5,9 +5,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from filelock import BaseFileLock
 
@@ -15,6 +16,7 @@ from netsim.study.cache import Cache, link
 from netsim.study.execution.progress import ProgressDisplay
 from netsim.study.execution.work_unit import Failure, Kind, Outcome, WorkerLostError, WorkUnit
 from netsim.study.execution.workers import Workers
+from netsim.study.planning.heats import PlannedHeat
 from netsim.study.planning.run import Run
 from netsim.study.trials.environment import environment
 from netsim.study.trials.trial import Trial
@@ -32,13 +34,16 @@ class _Assignment:
 
     unit: WorkUnit
     runs: list[Run]
-    """The one run that it is, or all that await this training."""
+    """The one run that it is, all that await this training, or those that a heat is made of."""
+    heat: PlannedHeat | None = None
     attempts: int = 0
     claim: BaseFileLock | None = None
 
     @property
     def entry(self) -> tuple[str, str]:
         """Its section and name in the cache."""
+        if self.heat:
+            return "heats", self.heat.name
         run = self.runs[0]
         training = self.unit.kind == "training"
         return ("recordings", str(run.recording_id)) if training else ("runs", run.id)
@@ -55,16 +60,27 @@ def _unit(
 
 
 class Scheduler:
-    """Decides which worker does what, and when, until a list of runs is done."""
+    """Decides which worker does what, and when, until its runs and heats are done."""
 
-    def __init__(
-        self, runs: Iterable[Run], cache: Cache, display: ProgressDisplay, cores: int
-    ) -> None:
+    def __init__(self, cache: Cache, display: ProgressDisplay, cores: int) -> None:
         self._cache, self._display, self._cores = cache, display, cores
         self._learning: deque[_Assignment] = deque()
         self._replays: deque[_Assignment] = deque()
         self._running: dict[Future[Outcome], tuple[_Assignment, Path]] = {}
         self.failed: list[Run] = []
+        self.failed_heats: list[PlannedHeat] = []
+
+    def add_heats(self, heats: Iterable[PlannedHeat]) -> None:
+        """Queues heats of a tuning."""
+        for heat in heats:
+            attempts, runs = tuple(each.attempt for each in heat.entrants), heat.runs
+            unit = _unit("heat", runs[0], heat.recorded)
+            unit = replace(unit, trial=attempts[0].trial, attempts=attempts)
+            self._learning.append(_Assignment(unit, runs, heat))
+
+    def add_runs(self, runs: Iterable[Run]) -> None:
+        """Queues those of `runs` that the cache lacks."""
+        cache = self._cache
         missing = {run.id: run for run in runs if not cache.finished(run.id)}
         awaiting: dict[str, list[Run]] = {}
         for run in missing.values():
@@ -80,7 +96,7 @@ class Scheduler:
             self._learning.append(
                 _Assignment(_unit("training", first, others=timed), [first, *rest])
             )
-        display.expect(trainings=len(awaiting), runs=len(missing))
+        self._display.expect(trainings=len(awaiting), runs=len(missing))
 
     def complete(self, workers: Workers, meanwhile: Callable[[], None]) -> None:
         """Works until no run is left, calling `meanwhile` several times a second."""
@@ -150,7 +166,12 @@ class Scheduler:
             advice = "if it ran out of memory, use fewer workers"
             lost = Failure(f"its worker died {_ATTEMPTS} times ({error}); {advice}")
             outcome = lost if assignment.attempts == _ATTEMPTS else None
-        if isinstance(outcome, dict):
+        if isinstance(outcome, dict) and assignment.heat:
+            for each in assignment.runs:
+                each.require_unchanged_files()
+            self._cache.commit(folder, *assignment.entry, assignment.heat.row(outcome))
+            self._succeeded(assignment)
+        elif isinstance(outcome, dict):
             run.require_unchanged_files()
             # A replay that a stop cut short never reached the recording's final weights.
             recording = None if outcome.get("cut_short") else assignment.unit.recording
@@ -177,12 +198,19 @@ class Scheduler:
 
     def _failed(self, assignment: _Assignment, failure: Failure) -> None:
         self._display.finish(assignment.unit.kind, assignment)
+        if heat := assignment.heat:
+            self._keep_failure(heat.name, heat.failure(failure.error), failure)
+            self.failed_heats.append(heat)
+            return
         for run in assignment.runs:
-            folder = self._cache.new_folder()
-            (folder / DETAILS).write_text(failure.details or failure.error, "utf-8", "replace")
             scheme = run.trial.scheme
             row = {"scheme": scheme.name, "kind": scheme.kind_name, "status": "failed"}
-            self._cache.commit(folder, "failed", run.id, row | {"error": failure.error})
+            self._keep_failure(run.id, row | {"error": failure.error}, failure)
             self.failed.append(run)
             if assignment.unit.kind == "training":
                 self._display.finish("replay", run)
+
+    def _keep_failure(self, name: str, row: dict[str, Any], failure: Failure) -> None:
+        folder = self._cache.new_folder()
+        (folder / DETAILS).write_text(failure.details or failure.error, "utf-8", "replace")
+        self._cache.commit(folder, "failed", name, row)

@@ -11,7 +11,8 @@ from netsim.study.execution.cores import usable_cores
 from netsim.study.execution.progress import ProgressDisplay
 from netsim.study.execution.scheduler import DETAILS, Scheduler
 from netsim.study.execution.workers import LocalWorkers, Workers
-from netsim.study.planning.plan import PlannedRun, StudyPlan, candidates
+from netsim.study.planning.plan import PlannedRun, StudyPlan, candidates, tunings
+from netsim.study.planning.renewal import Renewal
 from netsim.study.planning.run import Run
 from netsim.study.trials.memory import workers_that_fit
 
@@ -51,21 +52,58 @@ class Session:
         plan: StudyPlan,
         planned: Sequence[PlannedRun],
         meanwhile: Callable[[], None] = lambda: None,
+        renewal: Renewal | None = None,
     ) -> list[Run]:
-        """Tunes and runs what the cache lacks of `planned`. Returns the runs that failed."""
-
-        def execute(runs: Sequence[Run]) -> list[Run]:
-            if isinstance(self.workers, LocalWorkers):
-                # The workers prepare the data for themselves.
-                forget_data()
-                self.workers.keep_to(workers_that_fit(run.id for run in runs))
-            scheduler = Scheduler(runs, self.cache, self.display, self.cores)
+        """Tunes and runs what the cache lacks of `planned`, and then the repeats that the results
+        call for. Returns the runs that failed."""
+        plan.retry_tuning(planned, self.cache)
+        if renewal:
+            self._tune(plan, renewal.untuned, meanwhile)
+        failed: list[Run] = []
+        done: set[PlannedRun] = set()
+        while True:
+            waiting = [each for each in (*planned, *plan.added) if each not in done]
+            if not waiting and plan.add_repeats(self.cache, despite_failures=True):
+                continue
+            if not waiting:
+                return failed
+            self._tune(plan, waiting, meanwhile)
+            runs = [run for each in waiting if (run := each.run)]
+            if renewal:
+                renewal.discard(runs)
+            scheduler = self._scheduler([*runs, *(each.first_run for each in waiting)])
+            scheduler.add_runs(runs)
             scheduler.complete(self.workers, meanwhile)
-            return scheduler.failed
+            failed += scheduler.failed
+            done.update(waiting)
 
-        failed = execute(candidates(planned))
-        winners = plan.winners(self.cache)
-        return failed + execute([run for each in planned if (run := each.run(winners))])
+    def _tune(
+        self, plan: StudyPlan, planned: Sequence[PlannedRun], meanwhile: Callable[[], None]
+    ) -> None:
+        searches = tunings(planned)
+        scheduler = self._scheduler([*candidates(planned), *(each.first_run for each in planned)])
+        while heats := plan.advance_tuning(searches, self.cache):
+            waves = max(tuning.race.waves_left for tuning in searches)
+            self.display.expect_heats(len(heats), later=waves * len(heats))
+            scheduler.add_heats(heats)
+            scheduler.complete(self.workers, meanwhile)
+        by_scheme: dict[str, list[str]] = {}
+        for heat in scheduler.failed_heats:
+            by_scheme.setdefault(heat.runs[0].experiment.name, []).append(heat.name)
+        for scheme, names in by_scheme.items():
+            error = (self.cache.outcome(names[0]) or {}).get("error", "").partition("\n")[0]
+            self.display.say(
+                f"Note: in tuning {scheme}, {count(len(names), 'training')} failed and lost: "
+                f"{error}\n  Details: {self.cache.path('failed', names[0]) / DETAILS}"
+            )
+
+    def _scheduler(self, checked: Sequence[Run]) -> Scheduler:
+        """One whose workers leave room in memory for the largest of the `checked` runs."""
+        if isinstance(self.workers, LocalWorkers):
+            # The workers prepare the data for themselves.
+            forget_data()
+            self.workers.keep_to(workers_that_fit(run.id for run in checked))
+        return Scheduler(self.cache, self.display, self.cores)
 
     def describe_failures(self, failed: Sequence[Run]) -> str:
         """What went wrong, once for each scheme and error."""

@@ -1,4 +1,4 @@
-"""A work unit is what one worker does at a time: a training, a replay or a coupled run."""
+"""A work unit is what one worker does at a time: a training, replay, coupled run or heat."""
 
 import errno
 import gc
@@ -13,10 +13,11 @@ from typing import Any, Literal
 
 from netsim.errors import InputError
 from netsim.study.trials.environment import library_versions, require_same
+from netsim.study.trials.heat import Attempt, Heat
 from netsim.study.trials.trial import Trial
 
 ReportProgress = Callable[[float], None]
-Kind = Literal["training", "replay", "coupled"]
+Kind = Literal["training", "replay", "coupled", "heat"]
 
 _LONG_S = 5.0
 _FRAME_FILE = re.compile(r'(?<=  File ")[^"\n]+(?=", line )')
@@ -64,6 +65,8 @@ class WorkUnit:
     """The further trials whose `stop.time` a training must outlast."""
     environment: dict[str, str] = field(default_factory=dict)
     """The versions that its hash stands for."""
+    attempts: tuple[Attempt, ...] = ()
+    """Those of a heat."""
 
     def perform(self, folder: Path, report: ReportProgress, threads: int) -> Outcome:
         """Fills `folder`, and returns the run's row.
@@ -80,6 +83,8 @@ class WorkUnit:
             if self.kind == "training":
                 simulation.record(self.others)
                 row = {}
+            elif self.kind == "heat":
+                row = Heat(simulation, self.attempts).perform(self.recording)
             else:
                 row = simulation.simulate(self.run, self.recording)
         except InputError:

@@ -38,7 +38,7 @@ class Publisher:
     ) -> None:
         """`named` is the output folder as the user wrote it."""
         self._plan, self._cache, self._named, self._say = plan, cache, named, say
-        runs = [*(each.candidate_run() for each in plan.planned), *candidates(plan.planned)]
+        runs = [*(each.first_run for each in plan.planned), *candidates(plan.planned)]
         self._provenance = Provenance(source, runs)
         self._had_report = has_own_report(cache.folder)
         self.folder = named
@@ -48,6 +48,7 @@ class Publisher:
         """Shows the runs that the cache holds. Returns how many."""
         top, unfinished = self._cache.folder, self._cache.folder / UNFINISHED
         with self._cache.lock:
+            self._plan.catch_up(self._cache)
             tables = Tables.of(self._plan, self._cache, self._provenance)
             there = PublishedStudy.read(top)
             if self._may_replace(there, tables):

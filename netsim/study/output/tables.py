@@ -4,7 +4,7 @@ import json
 import platform
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from netsim.settings import fingerprint
 from netsim.study.cache import Cache, link
 from netsim.study.output.provenance import Provenance
-from netsim.study.planning.plan import StudyPlan, labels
+from netsim.study.output.tried import tried_by
+from netsim.study.planning.plan import StudyPlan, labels, tunings
 from netsim.study.planning.run import Run
-from netsim.study.planning.tuning import Tuning
 from netsim.study.trials.environment import library_versions
 from netsim.trace.folder import RUN_FILES, WHOLE, published_name, sealed
 from netsim.trace.tables import FORMAT_VERSION, TABLES
@@ -37,9 +37,8 @@ class Tables:
     @classmethod
     def of(cls, plan: StudyPlan, cache: Cache, provenance: Provenance) -> "Tables":
         """The plan's runs that the cache holds, whichever command ran them."""
-        winners = plan.winners(cache)
-        rows, files = _gather(plan, cache, winners, provenance)
-        tried = [row for tuning in winners for row in _candidates(tuning, winners[tuning], cache)]
+        rows, files = _gather(plan, cache, provenance)
+        tried = [row for tuning in tunings(plan.planned) for row in tried_by(tuning)]
         keys = dict.fromkeys(plan.swept) | {key: None for row in tried for key in row["labels"]}
         about = _about(plan, keys, rows)
         description = {"about": about, "files": {row["run"]: row["checksums"] for row in rows}}
@@ -61,10 +60,10 @@ class Tables:
 
 
 def _gather(
-    plan: StudyPlan, cache: Cache, winners: dict[Tuning, int], provenance: Provenance
+    plan: StudyPlan, cache: Cache, provenance: Provenance
 ) -> tuple[list[dict[str, Any]], Files]:
     """The rows of `runs`, and the files of those runs."""
-    settled = [(planned, run) for planned in plan.planned if (run := planned.run(winners))]
+    settled = [(planned, run) for planned in plan.planned if (run := planned.run)]
     uses = Counter(run.id for _, run in settled)
     rows = []
     sources: Files = {folder: {} for folder in RUN_FILES}
@@ -118,15 +117,6 @@ def _copy_run(run: Run, name: str, cache: Cache) -> None:
     cache.commit(folder, "runs", name, {"made_from": run.id})
 
 
-def _candidates(tuning: Tuning, winner: int, cache: Cache) -> Iterator[dict[str, Any]]:
-    outcomes = [cache.outcome(run.id) or {} for run in tuning.candidates]
-    metric = tuning.metric(outcomes)
-    for position, (run, outcome) in enumerate(zip(tuning.candidates, outcomes, strict=True)):
-        judged = {"metric": metric, "score": outcome.get(metric), "chosen": position == winner}
-        own = {"run": run.id, "tuning": tuning.id, "labels": labels(run.experiment)}
-        yield outcome | judged | own
-
-
 def _table(name: str, rows: Sequence[Mapping[str, Any]], keys: Mapping[str, None]) -> pa.Table:
     schema = TABLES[name]
     arrays = [pa.array([row.get(f.name) for row in rows], f.type, from_pandas=True) for f in schema]
@@ -161,7 +151,11 @@ def _about(
         "runs": len(rows),
         "planned": len(plan.planned),
         "swept": plan.swept,
+        "own_keys": list(plan.own_keys),
         "tuned": [key for key in keys if key not in plan.swept],
+        "listed": sorted({key for each in tunings(plan.planned) for key in each.space.listed_keys}),
+        "rank_by": plan.rank_by,
+        "repeat": plan.repeats.settings.model_dump() if plan.repeats else None,
         "order": {column: list(names) for column, names in plan.order.items()},
         "versions": _versions(rows),
     }

@@ -6,11 +6,14 @@ from functools import cached_property
 from typing import Any
 
 from netsim.errors import InputError, count
-from netsim.scenario.points import Experiment, columns
+from netsim.scenario.points import Experiment, columns, is_for_one_scheme
 from netsim.scenario.sweep import Choice, describe
 from netsim.settings import fingerprint
 from netsim.study.cache import Cache
+from netsim.study.planning.heats import Heats, PlannedHeat
+from netsim.study.planning.repeats import Repeats
 from netsim.study.planning.run import Run
+from netsim.study.planning.space import Candidate
 from netsim.study.planning.tuning import Tuning, Tunings
 from netsim.study.trials import validation
 from netsim.trace.tables import TABLES
@@ -48,27 +51,27 @@ class PlannedRun:
 
     experiment: Experiment
     tuning: Tuning | None
-    _runs: dict[int, Run] = field(default_factory=dict)
+    _runs: dict[Candidate, Run] = field(default_factory=dict)
 
-    def candidate_run(self, candidate: int = 0) -> Run:
-        """Its run if the tuning's candidate of this number wins; without tuning, its one run."""
+    @property
+    def first_run(self) -> Run:
+        """Its run if the tuning's first candidate wins; without tuning, its one run."""
+        return self._run(self.tuning.space.listed[0] if self.tuning else ())
+
+    @property
+    def run(self) -> Run | None:
+        """Its run, or None while its tuning has no winner."""
+        winner = self.tuning.race.winner if self.tuning else ()
+        return None if winner is None else self._run(winner)
+
+    def _run(self, candidate: Candidate) -> Run:
         if candidate not in self._runs:
             experiment = self.experiment
             if self.tuning:
-                experiment = experiment.but(own=(*experiment.own, *self.tuning.points[candidate]))
+                own = (*experiment.own, *self.tuning.space.point(candidate))
+                experiment = experiment.but(own=own)
             self._runs[candidate] = Run(experiment)
         return self._runs[candidate]
-
-    def candidate_runs(self) -> list[Run]:
-        """Every run that it could turn out to be."""
-        number = len(self.tuning.points) if self.tuning else 1
-        return [self.candidate_run(candidate) for candidate in range(number)]
-
-    def run(self, winners: dict[Tuning, int]) -> Run | None:
-        """Its run, or None while its tuning has no winner."""
-        if self.tuning is None:
-            return self.candidate_run()
-        return self.candidate_run(winners[self.tuning]) if self.tuning in winners else None
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,10 @@ class RemainingWork:
     coupled: int
 
     @classmethod
-    def of(
-        cls, runs: Sequence[Run], cache: Cache, unsettled: Sequence[Run] = ()
-    ) -> "RemainingWork":
-        """`unsettled` stand in for runs that await their tuning, so none of them is cached."""
+    def of(cls, planned: Sequence[PlannedRun], cache: Cache) -> "RemainingWork":
+        """Tuning aside. Runs that await theirs are counted as if one candidate won everywhere."""
+        runs = [run for each in planned if (run := each.run)]
+        unsettled = [each.first_run for each in planned if each.run is None]
         missing = [run for run in runs if not cache.finished(run.id)]
         trainings = {run.recording_id for run in unsettled} | {
             run.recording_id for run in missing if not cache.recording(run.recording_id)
@@ -105,35 +108,59 @@ class RemainingWork:
 class StudyPlan:
     """A set of experiments, usually all of a scenario. Making one validates every one."""
 
-    def __init__(self, name: str, experiments: Iterable[Experiment]) -> None:
+    def __init__(self, name: str, experiments: Iterable[Experiment] | Repeats) -> None:
         self.name = name
-        self.planned: list[PlannedRun] = []
+        self.repeats = experiments if isinstance(experiments, Repeats) else None
         self.swept: dict[str, str | None] = {}
         """The unit of each swept key."""
+        self.own_keys: dict[str, None] = {}
+        """Those of them that are swept within a scheme."""
         self.order: dict[str, dict[str, None]] = {"scheme": {}}
         """The names in each column of text, in the scenario's order."""
-        tunings = Tunings()
-        schemes: dict[Hashable, Experiment] = {}
-        points: dict[Hashable, Experiment] = {}
-        for experiment in experiments:
-            each = PlannedRun(experiment, tunings.of(experiment))
-            settled = each.candidate_run().experiment
-            namesake = schemes.setdefault((settled.name, *map(id, experiment.point)), experiment)
-            if namesake.position != experiment.position:
-                message = f"two schemes are named {settled.name!r}; give each a `name` of its own"
-                raise experiment.scheme.error(message, ("schemes", experiment.position))
-            values = self._note_labels(settled, swept=len(experiment.own))
-            twin = points.setdefault((settled.name, *values), experiment)
-            if twin is not experiment:
-                raise _repeated(experiment, twin)
-            self.planned.append(each)
+        self._tunings = Tunings()
+        self._schemes: dict[Hashable, Experiment] = {}
+        self._points: dict[Hashable, Experiment] = {}
+        self._repeated: dict[tuple[int, int], PlannedRun] = {}
+        self._heats: Heats | None = None
+        if isinstance(experiments, Repeats):
+            self.planned = self._plan_repeats(experiments)
+        else:
+            self.planned = [self._plan(experiment) for experiment in experiments]
+        self._certain = dict.fromkeys(self.planned)
+        self.rank_by = _common_ranking(self.planned)
+
+    def _plan(self, experiment: Experiment) -> PlannedRun:
+        each = PlannedRun(experiment, self._tunings.of(experiment))
+        settled = each.first_run.experiment
+        namesake = self._schemes.setdefault((settled.name, *map(id, experiment.point)), experiment)
+        if namesake.position != experiment.position:
+            message = f"two schemes are named {settled.name!r}; give each a `name` of its own"
+            raise experiment.scheme.error(message, ("schemes", experiment.position))
+        values = self._note_labels(settled, swept=len(experiment.own))
+        twin = self._points.setdefault((settled.name, *values), experiment)
+        if twin is not experiment:
+            raise _repeated(experiment, twin)
+        return each
+
+    def _plan_repeats(self, repeats: Repeats) -> list[PlannedRun]:
+        cells = [
+            (entry, seed) for entry, seeds in enumerate(repeats.counts) for seed in range(seeds)
+        ]
+        # Seed by seed, since the runs of one share data and networks.
+        cells.sort(key=lambda cell: cell[1])
+        for cell in cells:
+            if cell not in self._repeated:
+                self._repeated[cell] = self._plan(repeats.experiment(*cell))
+        return [self._repeated[cell] for cell in cells]
 
     def _note_labels(self, experiment: Experiment, swept: int) -> list[tuple[str, Any]]:
         self.order["scheme"][experiment.name] = None
-        labels = []
-        for column, choice in _columns(experiment, experiment.own[:swept]).items():
+        labels, own = [], experiment.own[:swept]
+        for column, choice in _columns(experiment, own).items():
             value, unit = experiment.label(choice)
             self.swept[column] = self.swept.get(column) or unit
+            if is_for_one_scheme(choice.axis) or any(choice is each for each in own):
+                self.own_keys[column] = None
             if isinstance(value, str):
                 self.order.setdefault(column, {})[value] = None
             labels.append((column, value))
@@ -142,29 +169,76 @@ class StudyPlan:
     @cached_property
     def id(self) -> str:
         """Equal for two commands that would leave the same tables."""
-        runs = [
-            (each.candidate_run().id, describe(each.experiment.choices)) for each in self.planned
-        ]
-        return fingerprint(runs, [run.id for run in candidates(self.planned)])
+        runs = [(each.first_run.id, describe(each.experiment.choices)) for each in self._certain]
+        repeat = self.repeats.settings if self.repeats else None
+        return fingerprint(runs, [each.id for each in tunings(self._certain)], self.rank_by, repeat)
 
-    def winners(self, cache: Cache) -> dict[Tuning, int]:
-        """The best candidate of each tuning whose candidates have all been tried."""
-        outcomes = {
-            t: [cache.outcome(run.id) for run in t.candidates] for t in tunings(self.planned)
-        }
-        return {
-            tuning: tuning.winner([row for row in rows if row])
-            for tuning, rows in outcomes.items()
-            if all(rows)
-        }
+    @property
+    def added(self) -> list[PlannedRun]:
+        """The runs that `repeat` has added to those of the first look."""
+        return [each for each in self.planned if each not in self._certain]
+
+    def heats(self, cache: Cache) -> Heats:
+        """Those that the cache holds now."""
+        self._heats = self._heats or Heats(cache)
+        self._heats.refresh()
+        return self._heats
+
+    def advance_tuning(self, searches: Sequence[Tuning], cache: Cache) -> list[PlannedHeat]:
+        """Takes the searches as far as the cache allows, and gives the heats that they wait for."""
+        if all(tuning.race.winner is not None for tuning in searches):
+            return []
+        heats = self.heats(cache)
+        return heats.plan(entrant for tuning in searches for entrant in tuning.advance(heats))
+
+    def retry_tuning(self, planned: Sequence[PlannedRun], cache: Cache) -> None:
+        """Forgets the failed heats of the schemes in `planned`, so that they are tried again."""
+        schemes = {tuning.first.experiment.name for tuning in tunings(planned)}
+        if schemes and (failed := self.heats(cache).names("failed", schemes)):
+            for name in failed:
+                cache.forget_failure(name)
+            self.restart()
+
+    def add_repeats(self, cache: Cache, despite_failures: bool = False) -> bool:
+        """Takes a look at the points that have all their runs. Says whether that added any.
+
+        A failed run counts only `despite_failures`, since a new command tries it again.
+        """
+
+        def outcome(entry: int, seed: int) -> dict[str, Any] | None:
+            run = self._repeated[entry, seed].run
+            is_there = run and (despite_failures or cache.finished(run.id))
+            return cache.outcome(run.id) if run and is_there else None
+
+        if self.repeats is None:
+            return False
+        self.advance_tuning(tunings(self._certain), cache)
+        if not self.repeats.look(outcome, self.rank_by):
+            return False
+        self.planned = self._plan_repeats(self.repeats)
+        return True
+
+    def catch_up(self, cache: Cache) -> None:
+        """Settles the tunings and adds the repeats that follow from what the cache holds."""
+        self.advance_tuning(tunings(self._certain), cache)
+        while self.add_repeats(cache):
+            pass
+
+    def restart(self) -> None:
+        """Forgets all that it has learned from the cache."""
+        self._heats, self.planned = None, list(self._certain)
+        for tuning in tunings(self._certain):
+            tuning.restart()
+        if self.repeats:
+            self.repeats.restart()
 
     def check(self, planned: Sequence[PlannedRun], cache: Cache) -> list[str]:
         """Raises InputError for whatever can be known before training; returns what to disclose."""
         notes: dict[str, None] = {}
-        winners = self.winners(cache)
+        self.catch_up(cache)
         runs = [
-            *candidates(planned),
-            *(each.run(winners) or each.candidate_run() for each in planned),
+            *candidates(each for each in planned if each.run is None),
+            *(each.run or each.first_run for each in planned),
         ]
         loaded: set[Hashable] = set()
         # Runs of one seed follow each other, so that they find their data still in memory.
@@ -176,33 +250,21 @@ class StudyPlan:
             loaded.add(problem)
             if run.recording_id is None:
                 notes[f"{run.experiment.name} runs coupled: {run.trial.why_coupled}"] = None
-        tried = {each.candidate_run().experiment.name: each.tuning for each in planned}
-        sizes = {name: len(tuning.points) if tuning else 0 for name, tuning in tried.items()}
+        tried = {each.first_run.experiment.name: each.tuning for each in planned}
+        sizes = {name: tuning.space.budget if tuning else 0 for name, tuning in tried.items()}
         if len(set(sizes.values())) > 1:
             listed = ", ".join(f"{name} {size}" for name, size in sizes.items())
             notes[f"the schemes are not tuned alike; candidates tried: {listed}"] = None
         return list(notes)
 
-    def work(self, planned: Sequence[PlannedRun], cache: Cache) -> RemainingWork:
-        """What is left of `planned`, tuning aside."""
-        winners = self.winners(cache)
-        runs = [(each, each.run(winners)) for each in planned]
-        unsettled = [each.candidate_run() for each, run in runs if run is None]
-        return RemainingWork.of([run for _, run in runs if run], cache, unsettled)
-
-    def discard(self, planned: Sequence[PlannedRun], cache: Cache) -> None:
-        """Removes from the cache whatever `planned` could be made from."""
-        own = [run for each in planned for run in each.candidate_runs()] + candidates(planned)
-        names = {name for run in own for name in (run.id, run.recording_id) if name}
-        # Another shard's replays may already be of a training that it has made anew.
-        spared = {run.id for each in self.planned for run in each.candidate_runs()}
-        cache.discard(names, spared)
-
     def shard(self, number: int, shards: int) -> list[PlannedRun]:
-        """The runs of shard `number` (from 0). Those that share a training stay together."""
+        """The runs of shard `number` (from 0). Those that share a training stay together.
+
+        Repeats belong to no shard: whichever finds a point complete adds them.
+        """
         groups: dict[str, list[PlannedRun]] = {}
-        for each in sorted(self.planned, key=lambda each: each.experiment.position):
-            run = each.candidate_run()
+        for each in sorted(self._certain, key=lambda each: each.experiment.position):
+            run = each.first_run
             groups.setdefault(run.recording_id or run.id, []).append(each)
         if len(groups) >= shards:
             return [each for group in list(groups.values())[number::shards] for each in group]
@@ -216,13 +278,30 @@ def tunings(planned: Iterable[PlannedRun]) -> list[Tuning]:
 
 
 def candidates(planned: Iterable[PlannedRun]) -> list[Run]:
-    """The runs on the validation split that their tunings try."""
-    return [run for tuning in tunings(planned) for run in tuning.candidates]
+    """The runs on the validation split that their tunings are certain to try."""
+    problems = dict.fromkeys(tuning.candidates for tuning in tunings(planned))
+    return [run for problem in problems for run in problem.listed]
 
 
-def labels(experiment: Experiment) -> dict[str, Any]:
-    """The experiment's swept and tuned values, by column."""
+def describe_tuning(planned: Iterable[PlannedRun]) -> str | None:
+    """How much tuning they have, and how much of it is left."""
+    if not (searches := tunings(planned)):
+        return None
+    trainings = {
+        (tuning.candidates, tuning.first.recording_id or tuning.id): tuning.space.budget
+        for tuning in searches
+        if tuning.race.winner is None
+    }
+    cached = sum(tuning.race.winner is not None for tuning in searches)
+    left = count(sum(trainings.values()), "candidate")
+    return f"Tuning, {count(len(searches), 'choice')}: {left} to train, {cached:,} cached"
+
+
+def labels(experiment: Experiment, only_own: bool = False) -> dict[str, Any]:
+    """The experiment's swept and tuned values, by column; or only its scheme's own."""
     choices = _columns(experiment, experiment.own)
+    if only_own:
+        choices = dict(list(choices.items())[len(experiment.choices) :])
     return {column: experiment.label(choice)[0] for column, choice in choices.items()}
 
 
@@ -235,6 +314,19 @@ def _columns(experiment: Experiment, own: Iterable[Choice]) -> dict[str, Choice]
     shared = {choice.axis: choice for choice in experiment.choices}
     sweep = experiment.source.tree.get("sweep")
     return shared | columns(own, {*_RESERVED, *(sweep.value if sweep and sweep.is_block else ())})
+
+
+def _common_ranking(planned: Sequence[PlannedRun]) -> str | None:
+    """The scenario's `rank_by`. It and `repeat` hold for a whole study."""
+    scenarios = [each.first_run.trial.scenario for each in planned]
+    for each, scenario in zip(planned, scenarios, strict=True):
+        for key in ("rank_by", "repeat"):
+            if getattr(scenario, key) != getattr(scenarios[0], key):
+                tree = each.first_run.experiment.tree
+                raise (tree.get(key) or tree).error(
+                    "holds for a whole study, and cannot be swept", (key,)
+                )
+    return scenarios[0].rank_by if scenarios else None
 
 
 def _repeated(experiment: Experiment, twin: Experiment) -> InputError:

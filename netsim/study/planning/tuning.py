@@ -1,160 +1,171 @@
-"""Picks each scheme's settings on a validation split, with the same budget for every scheme."""
+"""Picks each scheme's settings for each network, on validation data and on seeds of their own.
 
-import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+A choice depends on its own network alone, never on what else a study sweeps. Networks share the
+work all the same, since the attempts that need one training are gathered into one heat.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from netsim.errors import Key
-from netsim.learning.settings import LOWER_IS_BETTER
+from netsim.errors import InputError
 from netsim.scenario.points import Experiment
-from netsim.scenario.sweep import Choice, Point, assignments, describe, grid
+from netsim.scenario.settings import RANKED_IN_INFERENCE, Scenario
+from netsim.scenario.sweep import Choice, Point, describe, settings_at
 from netsim.scenario.tree import Tree
-from netsim.schemes import SCHEMES
 from netsim.settings import fingerprint
+from netsim.study.planning.heats import Entrant, Heats
+from netsim.study.planning.race import Race, Request
 from netsim.study.planning.run import Run
+from netsim.study.planning.space import Candidate, Space, SpaceReader
+from netsim.study.trials.environment import environment
+from netsim.study.trials.hashing import recording_hash
+from netsim.study.trials.heat import Attempt, Result, can_stop
+from netsim.study.trials.trial import Trial
+from netsim.trace.tables import COST_OF
 
-_LEARN_NOTHING = [cls.model_fields["kind"].default for cls in SCHEMES if not cls.learns]
+FIRST_SEED = 1_000_000_000
+"""Of those that candidates are tried on."""
+
 _SEEDS = ("seed", "seeds")
-_TIMING = ("network", "devices", "nodes", "trace", "mode", "stop", "target", "inference", "events")
-# With these, candidates would be judged by the one network that they are tried on.
-_DROPPED = ("stop", "mode", "inference", "events")
+_NETWORK = ("network", "devices", "nodes", "events", "inference")
+_WITHOUT_BEARING = ("seed", "repeat", "trace", "mode")
 
 
-@dataclass(frozen=True, eq=False)
+class Candidates:
+    """One scheme's candidates for one learning problem. Each is validated once, on the first
+    network, and then moved to the others, whose blocks are named in `apart`."""
+
+    def __init__(self, experiment: Experiment, space: Space, apart: Collection[str]) -> None:
+        held_out = (("data", "split", "score_on"), Tree("validation"))
+        self._experiment = experiment.but(changes=(*space.cheaper, held_out))
+        self._space, self._apart = space, apart
+        self._runs: dict[Candidate, Run] = {}
+        self._ids: dict[Candidate, str] = {}
+        self.listed = [self.run(candidate) for candidate in space.listed]
+
+    def run(self, candidate: Candidate) -> Run:
+        """Its run on the validation split. Raises InputError if its settings are refused."""
+        if candidate not in self._runs:
+            own = (*self._experiment.own, *self._space.point(candidate))
+            self._runs[candidate] = Run(self._experiment.but(own=own))
+        return self._runs[candidate]
+
+    def id(self, candidate: Candidate) -> str:
+        """A hash of all that shapes its results, but for the network and the seed."""
+        if candidate not in self._ids:
+            scenario = self.run(candidate).trial.scenario
+            skipped = (*self._apart, *_WITHOUT_BEARING, "seeds")
+            blocks = {key: value for key, value in scenario if key not in skipped}
+            self._ids[candidate] = fingerprint(environment(), blocks)
+        return self._ids[candidate]
+
+    @cached_property
+    def space_id(self) -> str:
+        """A hash of which candidates there are."""
+        space = self._space
+        values = [describe(axis) for axis in space.axes]
+        return fingerprint([*map(self.id, space.listed)], values, space.budget, space.seeds)
+
+
 class Tuning:
-    """The search for one scheme's settings on one learning problem."""
+    """The search for one scheme's settings on one network."""
 
-    id: str
-    points: list[Point]
-    candidates: list[Run]
-    """One run on the validation split for each of `points`."""
+    def __init__(
+        self, experiment: Experiment, space: Space, candidates: Candidates, apart: Collection[str]
+    ) -> None:
+        self.space, self.candidates = space, candidates
+        self.first = Run(experiment.but(own=(*experiment.own, *space.point(space.listed[0]))))
+        """The first candidate's run on this network."""
+        scenario = self.first.trial.scenario
+        self._network: dict[str, Any] = {key: getattr(scenario, key) for key in apart}
+        self._network["seeds"] = scenario.seeds.model_copy(update={"learning": None})
+        if scenario.ranked not in RANKED_IN_INFERENCE:
+            self._network["inference"] = None
+        self._network_id = fingerprint(self._network)
+        self.id = fingerprint(candidates.space_id, self._network_id, experiment.where)
+        self.restart()
 
-    def metric(self, rows: Sequence[Mapping[str, Any]]) -> str:
-        """The score that the candidates' `rows` are judged by."""
-        if target := self.candidates[0].trial.scenario.target:
-            return target.column
-        return "rmse" if any(_has(row, "rmse") for row in rows) else "accuracy"
+    def restart(self) -> None:
+        """Forgets all results."""
+        self.race = Race(self.space, self.first.trial.scenario.ranked in COST_OF)
+        self._steps = self.race.steps()
+        self._requests: list[Request] = []
+        self._entrants: dict[Request, Entrant] = {}
 
-    def winner(self, rows: Sequence[Mapping[str, Any]]) -> int:
-        """The best candidate's position. A diverged or failed one loses; ties go to the first."""
-        metric = self.metric(rows)
-        sign = 1 if metric in LOWER_IS_BETTER else -1
-        losses = [
-            sign * row[metric] if _is_ranked(row) and _has(row, metric) else math.inf
-            for row in rows
-        ]
-        return losses.index(min(losses))
+    def advance(self, heats: Heats) -> list[Entrant]:
+        """Goes as far as the results in `heats` allow, and gives what it then waits for."""
+        if self.race.winner is None:
+            self._requests = self._requests or next(self._steps)
+        while self._requests:
+            outcomes = [self._outcome(request, heats) for request in self._requests]
+            if awaited := [each for each in outcomes if isinstance(each, Entrant)]:
+                return awaited
+            self._entrants.clear()
+            try:
+                self._requests = self._steps.send([e for e in outcomes if isinstance(e, Result)])
+            except StopIteration:
+                self._requests = []
+        return []
 
+    def _outcome(self, request: Request, heats: Heats) -> Result | Entrant:
+        try:
+            candidate, seed, limit = request
+            name = fingerprint(self.candidates.id(candidate), self._network_id, seed, repr(limit))
+            if name in heats.results:
+                return heats.results[name]
+            if request not in self._entrants:
+                run = self.candidates.run(candidate)
+                trial = self._trial(run.trial, FIRST_SEED + seed)
+                attempt = Attempt(name, trial, limit)
+                self._entrants[request] = Entrant(attempt, recording_hash(trial), (run, self.first))
+        except InputError as error:
+            return Result("invalid", error.message)
+        return self._entrants[request]
 
-def _is_ranked(row: Mapping[str, Any]) -> bool:
-    return row["status"] == "ok" and row.get("missed_updates") != 1
-
-
-def _has(row: Mapping[str, Any], metric: str) -> bool:
-    return row.get(metric) is not None and not math.isnan(row[metric])
+    def _trial(self, candidate: Trial, seed: int) -> Trial:
+        """The candidate on this network. If the way to the target is ranked, it ends there."""
+        scenario = candidate.scenario
+        changes = {key: Scenario.model_fields[key].default for key in _WITHOUT_BEARING}
+        changes |= self._network | {"seed": seed}
+        if scenario.ranked in COST_OF and can_stop(candidate):
+            changes["stop"] = scenario.stop.model_copy(update={"target": True})
+        return Trial(scenario.model_copy(update=changes), candidate.scheme)
 
 
 class Tunings:
-    """Finds each experiment's tuning. Those that would learn the same share one."""
+    """Finds each experiment's tuning. The seeds of a sweep point share one."""
 
     def __init__(self) -> None:
+        self._spaces = SpaceReader()
         self._by_point: dict[Hashable, Tuning | None] = {}
-        self._by_problem: dict[Hashable, Tuning] = {}
-        self._unbudgeted: dict[int, str] = {}
+        self._by_problem: dict[Hashable, Candidates] = {}
 
     def of(self, experiment: Experiment) -> Tuning | None:
         """The experiment's tuning; None if it tunes nothing."""
-        # Seeds are repeats of one experiment, so all of them must get the same settings.
         point, own = (_without(p, _SEEDS) for p in (experiment.point, experiment.own))
-        key = (experiment.position, *(id(choice) for choice in point), describe(own))
+        key = (experiment.position, *map(id, point), describe(own))
         if key not in self._by_point:
             self._by_point[key] = self._make(experiment.but(point=point, own=own))
         return self._by_point[key]
 
     def _make(self, experiment: Experiment) -> Tuning | None:
-        block, key = _block(experiment)
-        points = grid(block.without("budget", "with"), key)
-        if points == [()]:
+        space = self._spaces.of(experiment)
+        if space is None:
             return None
-        points = self._within_budget(points, block, experiment.scheme.name() or "a scheme", key)
-        cheaper = block.get("with") or Tree({})
-        if cheaper.value is None:
-            cheaper = Tree({})
-        if not cheaper.is_block:
-            message = f"found {cheaper.text()}, expected a block such as {{train.rounds: 5}}"
-            raise cheaper.error(message, (*key, "with"))
-        held_out = (("data", "split", "score_on"), block.holding("validation"))
-        trying = experiment.but(changes=(*assignments(cheaper), held_out), dropped=_DROPPED)
-        first = Run(trying.but(own=(*experiment.own, *points[0])))
-        learned = first.recording_id or describe(_without(experiment.choices, _TIMING))
-        target = first.trial.scenario.target
-        metric = target.column if target else ""
-        problem = (first.experiment.name, learned, describe(experiment.own), block.text(), metric)
+        changes = [*space.cheaper, *settings_at(choice for axis in space.axes for choice in axis)]
+        apart = [block for block in _NETWORK if all(key[0] != block for key, _ in changes)]
+        learned = map(id, _without(experiment.choices, apart))
+        problem = (experiment.position, *learned, describe(experiment.own))
         if problem not in self._by_problem:
-            runs = [first, *(Run(trying.but(own=(*experiment.own, *p))) for p in points[1:])]
-            self._by_problem[problem] = Tuning(fingerprint(problem), points, runs)
-        return self._by_problem[problem]
-
-    def _within_budget(self, points: list[Point], block: Tree, name: str, key: Key) -> list[Point]:
-        if (budget := block.get("budget")) is None or budget.value is None:
-            self._unbudgeted.setdefault(len(points), name)
-            if len(self._unbudgeted) > 1:
-                sizes = " and ".join(f"{who} has {n}" for n, who in self._unbudgeted.items())
-                advice = "add `budget: N` to the top-level tune, the most that any scheme may try"
-                raise block.error(f"the schemes' candidates differ: {sizes}; {advice}", key)
-            return points
-        if type(budget.value) is not int or budget.value < 1:
-            message = f"found {budget.text()}, expected the number of candidates to try"
-            raise budget.error(message, ("tune", "budget"))
-        # A random search, the same in every study, so that a larger budget only adds candidates.
-        drawn = np.random.RandomState(0).permutation(len(points))[: budget.value]
-        return [points[i] for i in sorted(drawn)]
+            self._by_problem[problem] = Candidates(experiment, space, apart)
+        return Tuning(experiment, space, self._by_problem[problem], apart)
 
 
-def _block(experiment: Experiment) -> tuple[Tree, Key]:
-    """The scheme's `tune` laid over the scenario's, less the keys that the scheme sets itself."""
-    scheme = experiment.scheme
-    shared, own = experiment.written.get("tune"), scheme.get("tune")
-    own_key: Key = ("schemes", scheme.name() or experiment.position, "tune")
-    if (own and own.value is False) or (scheme.get("kind") or scheme).value in _LEARN_NOTHING:
-        return Tree({}), own_key
-    keys: dict[str, Tree] = {}
-    if shared and shared.value not in (None, False):
-        _require_block(shared, ("tune",))
-        _refuse_swept(shared, experiment.point, ("tune",))
-        settled = [name for name in shared.value if scheme.get(*str(name).split("."))]
-        keys |= shared.without(*settled, *(choice.axis for choice in experiment.own)).value
-    if not own or own.value is None:
-        return (shared or scheme).holding(keys), ("tune",)
-    _require_block(own, own_key)
-    for name in ("budget", "with"):
-        if misplaced := own.get(name):
-            message = "belongs in the top-level tune, so that it is the same for every scheme"
-            raise misplaced.error(message, (*own_key, name))
-    _refuse_swept(own, experiment.own, own_key)
-    return own.holding(keys | own.value), own_key
-
-
-def _refuse_swept(tune: Tree, point: Point, key: Key) -> None:
-    for choice in point:
-        if (values := tune.get(choice.axis)) and values.value is not None:
-            raise values.error("is swept as well; keep one of the two", (*key, choice.axis))
-
-
-def _require_block(tune: Tree, key: Key) -> None:
-    if not tune.is_block:
-        message = f"found {tune.text()}, expected a block such as {{train.lr: [1e-3, 3e-3]}}"
-        raise tune.error(message, key)
-
-
-def _without(point: Point, top_keys: Sequence[str]) -> Point:
-    """The choices whose axis is not one of `top_keys`, nor inside one. A topology always stays."""
+def _without(point: Point, blocks: Sequence[str]) -> Point:
+    """The choices that set something outside these top-level blocks, or nothing at all."""
 
     def stays(choice: Choice) -> bool:
-        parts = choice.axis.split(".")
-        return parts[0] not in top_keys or parts[:2] == ["network", "topology"]
+        return not choice.assignments or any(key[0] not in blocks for key, _ in choice.assignments)
 
     return tuple(filter(stays, point))

@@ -65,7 +65,7 @@ class Search:
         """The sweep point, and the answer there."""
         repeats, found = len(self.repeats), self.found is not None
         met = repeats - len(self._missed(self.shown, range(repeats)))
-        settled = plan_of("", [(self, self.shown, [0])]).planned[0].candidate_run().experiment
+        settled = plan_of("", [(self, self.shown, [0])]).planned[0].first_run.experiment
         point = labels(settled)
         value = point[vary]
         swept = {c.axis for c in (*self.experiment.choices, *self.experiment.own)}

@@ -116,9 +116,8 @@ def _run_probes(session: Session, probes: Probes) -> None:
     plan.check(plan.planned, session.cache)
     if failed := session.complete(plan, plan.planned):
         raise SimulationError(session.describe_failures(failed))
-    winners = plan.winners(session.cache)
     for (search, cell), planned in zip(cells, plan.planned, strict=True):
-        run = planned.run(winners) or planned.candidate_run()
+        run = planned.run or planned.first_run
         search.rows[cell] = session.cache.outcome(run.id) or {}
 
 

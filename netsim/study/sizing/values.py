@@ -53,9 +53,7 @@ def _label(experiment: Experiment, choice: Choice) -> Any:
     """The value as the `runs` table would show it, or else the error that refuses it."""
     try:
         settled = (
-            StudyPlan("", [experiment.but(point=(*experiment.point, choice))])
-            .planned[0]
-            .candidate_run()
+            StudyPlan("", [experiment.but(point=(*experiment.point, choice))]).planned[0].first_run
         )
         with settled.locating():
             check(settled.trial, data=False)

@@ -20,13 +20,7 @@ class Hashes:
 def hashes(trial: Trial) -> Hashes:
     """Hashes the trial's settings, the files and code that they name, and the environment."""
     scenario, scheme = trial.scenario, trial.scheme
-    learning = fingerprint(
-        environment(),
-        scheme.model_copy(update={"name": None}),
-        (scenario.data, scenario.scoring, scenario.host, scenario.seed_of("learning")),
-        scenario.target and scenario.target.own_metric,
-        (trial.length, trial.topology.data_nodes, trial.edges, scenario.stop.time is None),
-    )
+    learning = _learning(trial)
     run = fingerprint(
         (learning, trial.network_id),
         (scheme.name, scenario.seed, scenario.seed_of("fading")),
@@ -34,3 +28,19 @@ def hashes(trial: Trial) -> Hashes:
         (scenario.events, scenario.inference),
     )
     return Hashes(run, None if trial.why_coupled else learning)
+
+
+def recording_hash(trial: Trial) -> str | None:
+    """Only the `recording` of its hashes."""
+    return None if trial.why_coupled else _learning(trial)
+
+
+def _learning(trial: Trial) -> str:
+    scenario = trial.scenario
+    return fingerprint(
+        environment(),
+        trial.scheme.model_copy(update={"name": None}),
+        (scenario.data, scenario.scoring, scenario.host, scenario.seed_of("learning")),
+        scenario.target and scenario.target.own_metric,
+        (trial.length, trial.topology.data_nodes, trial.edges, scenario.stop.time is None),
+    )

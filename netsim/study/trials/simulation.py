@@ -15,7 +15,7 @@ from netsim.agents.devices import Devices
 from netsim.agents.inference import Service, summarize
 from netsim.agents.runtime.ledger import Ledger
 from netsim.agents.runtime.observer import Observer, RunLength
-from netsim.agents.runtime.recorder import record, verify_blind
+from netsim.agents.runtime.recorder import OutOfTime, record, verify_blind
 from netsim.agents.runtime.recording import Recording
 from netsim.agents.runtime.waiting import Waiting
 from netsim.agents.settings import Phase
@@ -25,7 +25,7 @@ from netsim.learning.training.thread_pool import ThreadPool
 from netsim.study.trials.trial import Trial
 from netsim.trace.folder import WEIGHTS
 from netsim.trace.tables import COSTS, INFERENCE, SCORES
-from netsim.trace.writer import TraceWriter
+from netsim.trace.writer import DiscardingWriter, TraceWriter
 from netsim.usercode import Code
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Simulation:
     report: Callable[[float], None] = _ignore
     """Takes the share of the work that is done."""
     threads: int = 1
+    is_traced: bool = True
+    """If not, it writes no tables, and weights only for its own inference."""
     remarks: list[str] = field(default_factory=list)
 
     def record(self, others: Sequence[Trial] = ()) -> None:
@@ -58,20 +60,32 @@ class Simulation:
             length = replace(trial.length, rounds=min(trial.length.rounds, _ROUNDS_VERIFIED))
             with learning.workers(1, 0, trial.scenario.host):
                 verify_blind(trial.team, length)
-        with TraceWriter(self.folder, "") as writer, self._training(writer) as (team, observer):
-            timed = [self.trial, *others]
+        timed = [trial, *others]
 
-            def out_of_time(recording: Recording) -> bool:
-                while timed and replace(self, trial=timed[-1])._outlasts(self.folder, recording):
-                    timed.pop()
-                return not timed
+        def out_of_time(recording: Recording) -> bool:
+            while timed and replace(self, trial=timed[-1])._outlasts(self.folder, recording):
+                timed.pop()
+            return not timed
 
-            record(team, observer, self.folder, out_of_time if trial.scenario.stop.time else None)
+        self.record_until(out_of_time if trial.scenario.stop.time else None)
+
+    def record_until(self, is_enough: OutOfTime | None) -> None:
+        """Record the training, to its end or until what there is of it `is_enough`."""
+        with self._writer("") as writer, self._training(writer) as (team, observer):
+            record(team, observer, self.folder, is_enough)
+
+    def costs(self, folder: Path, recording: Recording, final: float) -> list[dict[str, Any]]:
+        """The rows of `metrics` up to the scoring at `final`, by a replay without a trace."""
+        ledger = self._play(folder, recording, DiscardingWriter(), final, report=_ignore)
+        return _metrics(ledger, recording, final)
+
+    def _writer(self, run: str, prefix: str = "") -> TraceWriter:
+        return TraceWriter(self.folder, run, prefix) if self.is_traced else DiscardingWriter()
 
     def simulate(self, run: str, recording: Path | None) -> dict[str, Any]:
         """Replays `recording`, or else runs coupled. Returns the run's row of `runs`."""
         trial = self.trial
-        with TraceWriter(self.folder, run) as writer:
+        with self._writer(run) as writer:
             rows, summary = self._replay(recording, writer) if recording else self._couple(writer)
             writer.write_rows("metrics", [row | {"scheme": trial.scheme.name} for row in rows])
             if trial.scenario.inference and trial.scheme.learns and not summary["diverged"]:
@@ -93,7 +107,11 @@ class Simulation:
             team = trial.team()
             observer = Observer(team.judge, trial.length, writer, pool, self.report)
             yield team, observer
-            if team.judge and not observer.diverged:
+            if (
+                team.judge
+                and not observer.diverged
+                and (self.is_traced or trial.scenario.inference)
+            ):
                 learning.save_weights(team.judge.modules(observer.states), self.folder / WEIGHTS)
 
     def _hardware(self, writer: TraceWriter, phase: Phase) -> tuple[NetworkLog, Devices, Waiting]:
@@ -141,43 +159,39 @@ class Simulation:
         recording: Recording,
         writer: TraceWriter,
         final: float,
+        report: Callable[[float], None],
         until_s: float = math.inf,
     ) -> Ledger:
         from netsim.agents.runtime.replay import replay
 
         log, devices, waiting = self._hardware(writer, "training")
         ledger = Ledger(writer, log.nodes, recording.kinds, devices, waiting)
-        report = self.report if until_s == math.inf else _ignore
         replay(folder, recording, log, devices, ledger, report, final, until_s)
         return ledger
 
-    def _last_in_time(self, folder: Path, recording: Recording) -> float:
+    def last_in_time(self, folder: Path, recording: Recording) -> float:
         """The progress of the recording's last scoring that is made within `stop.time`."""
         last, budget_s = recording.scores[-1]["progress"], self.trial.scenario.stop.time
         if not budget_s:
             return last
-        with TemporaryDirectory() as scratch, TraceWriter(Path(scratch), "") as discarded:
-            ledger = self._play(folder, recording, discarded, last, budget_s)
+        ledger = self._play(folder, recording, DiscardingWriter(), last, _ignore, budget_s)
         return min(ledger.last_whole_checkpoint(recording.holders), last)
 
     def _outlasts(self, folder: Path, recording: Recording) -> bool:
-        return self._last_in_time(folder, recording) < recording.scores[-1]["progress"]
+        return self.last_in_time(folder, recording) < recording.scores[-1]["progress"]
 
     def _replay(
         self, folder: Path, writer: TraceWriter, is_own: bool = False
     ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         recording = Recording.load(folder)
-        final, last = self._last_in_time(folder, recording), recording.scores[-1]["progress"]
+        final, last = self.last_in_time(folder, recording), recording.scores[-1]["progress"]
         if recording.out_of_time and final == last and not is_own:
             # It was made for slower networks than this one, or for less time.
             with TemporaryDirectory(dir=self.folder) as scratch:
                 replace(self, folder=Path(scratch)).record()
                 return self._replay(Path(scratch), writer, is_own=True)
         writer.copy_tables(folder, until_progress=final)
-        ledger = self._play(folder, recording, writer, final)
-        if ledger.last_whole_checkpoint(recording.holders) < final:
-            raise SimulationError("the replay stalled before its last scoring")
-        rows = ledger.metrics([at for at in recording.scores if at["progress"] <= final])
+        rows = _metrics(self._play(folder, recording, writer, final, self.report), recording, final)
         if is_own and final == last and (folder / WEIGHTS).exists():
             (folder / WEIGHTS).rename(self.folder / WEIGHTS)
         # Only a run that plays all of the shared recording ends with its weights.
@@ -193,7 +207,7 @@ class Simulation:
         trial, settings = self.trial, self.trial.scenario.inference
         with (
             learning.workers(1, 0, HostSettings()),
-            TraceWriter(self.folder, run, INFERENCE) as own,
+            self._writer(run, INFERENCE) as own,
         ):
             judge = trial.team().judge
             assert judge is not None and settings is not None
@@ -209,6 +223,12 @@ class Simulation:
         queries = service.queries()
         writer.write("queries", queries)
         return summarize(queries, runtime.ledger.metrics([{"progress": 1.0}])[0])
+
+
+def _metrics(ledger: Ledger, recording: Recording, final: float) -> list[dict[str, Any]]:
+    if ledger.last_whole_checkpoint(recording.holders) < final:
+        raise SimulationError("the replay stalled before its last scoring")
+    return ledger.metrics([at for at in recording.scores if at["progress"] <= final])
 
 
 def _row_of_runs(

@@ -1,10 +1,12 @@
 """What can be known to be wrong with a trial before it runs, and what its user should be told."""
 
+from typing import get_args
+
 from netsim import learning
 from netsim.agents.settings import Stop
 from netsim.learning.data import Data, prepare
 from netsim.learning.data.summary import describe
-from netsim.learning.settings import TrainSettings
+from netsim.learning.settings import Metric, TrainSettings, check_metric
 from netsim.network.topology.shapes import Cells, Grid, Line, Ring, Star
 from netsim.schemes import Scheme
 from netsim.settings import fingerprint
@@ -55,6 +57,8 @@ def check(trial: Trial, data: bool = True) -> list[str]:
     if held and scenario.target:
         with under_key("target"):
             scenario.target.check(held.task)
+    if held and scenario.rank_by in get_args(Metric):
+        check_metric(str(scenario.rank_by), held.task, "rank_by")
     _ = trial.edges  # Finding them refuses a graph that does not suit the network.
     events = [*trial.events("training"), *trial.events("inference")]
     if scenario.inference:

@@ -28,7 +28,7 @@ NO_SWEEP = ["sweep.network.link.latency=null"]
 
 def test_a_parcel_runs_where_its_files_are_not(tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
-    trial = Study(write(here, LEARNING), tmp_path / "out").plan.planned[0].candidate_run().trial
+    trial = Study(write(here, LEARNING), tmp_path / "out").plan.planned[0].first_run.trial
     job, data = WorkUnit("training", trial, "hash"), here / "blobs.npz"
     inputs = {path: content_digest(path) for path in dask_workers._paths(job)}
     portable, content = dask_workers.PortableUnit.of(job, inputs), dask_workers._read(data)

@@ -1,12 +1,19 @@
+import json
+from statistics import geometric_mean
+
+import pandas as pd
 import pytest
 
 from netsim.errors import InputError
 from netsim.results import load
 from netsim.results.text.tables import footnote
+from netsim.schemes import SCHEMES
+from netsim.study.planning.tuning import FIRST_SEED
 from netsim.study.study import Study
 from tests.study.studies import LEARNING, assert_same_tables, read, run, write
 
 TUNE = "tune:\n  train.lr: [1e-7, 3e-2, 1e-6]\n  with: {train: {rounds: 3}}\n"
+CAPACITY = "network.link.capacity"
 SWEEP = "sweep: {network.link.capacity: [1 Mbps, 2 Mbps], seed: [0, 1]}\n"
 
 
@@ -22,28 +29,157 @@ def test_the_only_rate_that_learns_wins_and_runs_as_if_it_were_written(tmp_path,
     assert "a wider one may do better: train.lr 0.03 for inl, fl." in footnote(load(out))
 
 
-def test_candidates_are_scored_on_the_validation_split(tmp_path):
-    run(write(tmp_path, LEARNING + "target: {metric: log_loss, value: 0.1}\n" + TUNE), tmp_path)
-    same = {"train.lr": 3e-2, "train.rounds": 3, "data.split.score_on": "validation"}
-    by_hand = run(write(tmp_path, LEARNING), tmp_path / "by hand", set=same).runs
-    assert list(read(tmp_path, "tuning").query("chosen")["score"]) == list(by_hand["log_loss"])
+def test_candidates_are_tried_on_validation_data_and_on_seeds_of_their_own(tmp_path):
+    target = "target: {value: 0.9}\n"
+    run(write(tmp_path, LEARNING + target + TUNE), tmp_path)
+    for chosen in read(tmp_path, "tuning").query("chosen").itertuples():
+        same = {"train.lr": 3e-2, "train.rounds": 3, "data.split.score_on": "validation"}
+        same["sweep.seed"] = [FIRST_SEED + seed for seed in range(chosen.seeds_tried)]
+        by_hand = run(write(tmp_path, LEARNING + target), tmp_path / "by hand", set=same)
+        times_s = by_hand.where(scheme=chosen.scheme).runs["time_to_target_s"]
+        assert chosen.seeds_tried > 1
+        assert chosen.seeds_with_cost == times_s.count()
+        assert chosen.mean_cost == pytest.approx(geometric_mean(times_s.dropna()))
 
 
-def test_tuning_is_repeated_for_models_but_not_for_links_or_seeds(tmp_path, jobs):
+# Large batches save round trips and small ones bits, and the wider latent ends more accurate.
+TRADE_OFF = """\
+data: {source: digits, limit: {train: 600}}
+model: {kind: mlp, hidden: [32], latent: 8}
+train: {lr: 1e-2, rounds: 12}
+target: {value: 0.8}
+network: {preset: ideal, topology: {kind: star, nodes: 2}, link: {latency: 20 ms}}
+sweep: {network.link.capacity: [10 kbps, 1 Gbps]}
+"""
+GRID = "{model.latent: [8, 32], train.batch_size: [16, 256]}"
+
+
+def test_each_network_gets_the_fastest_candidate_and_not_the_most_accurate(tmp_path):
+    stop = ["stop.target=true"]
+    tuned = run(
+        write(tmp_path, TRADE_OFF + f"schemes: [inl]\ntune: {GRID}"), tmp_path / "out", set=stop
+    )
+    swept = f"schemes: [{{kind: inl, sweep: {GRID}}}]"
+    every = run(write(tmp_path, TRADE_OFF + swept), tmp_path / "every", set=stop)
+    fastest_s = every.runs.groupby("network.link.capacity")["time_to_target_s"].min()
+    assert list(tuned.runs["time_to_target_s"]) == pytest.approx(list(fastest_s))
+    assert list(tuned.runs["train.batch_size"]) == [16, 256]
+    assert list(every.winners()["value"]) == pytest.approx(list(fastest_s))
+    tried = tuned.tuning
+    assert tried["why_dropped"].isna().equals(tried["chosen"].rename("why_dropped"))
+    assert len(tuned.runs.merge(tried.query("chosen"), on=["tuning", "train.batch_size"])) == 2
+
+
+def test_a_coupled_scheme_is_tuned_on_each_network(tmp_path):
+    tune = "schemes: [{kind: inl, wait: 1000 s}]\ntune: {train.batch_size: [16, 256], seeds: 1}"
+    results = run(write(tmp_path, TRADE_OFF + tune), tmp_path / "out", set=["stop.target=true"])
+    assert list(results.runs["train.batch_size"]) == [16, 256]
+
+
+def test_hopeless_candidates_end_early_and_no_choice_depends_on_other_networks(tmp_path):
+    tune = "schemes: [inl]\ntune: {train.lr: [1e-5, 1e-2, 3e-2], codec.bits: [4, 16]}\n"
+    file, out = write(tmp_path, TRADE_OFF + tune + "codec: uniform"), tmp_path / "out"
+    both = run(file, out, set=["stop.target=true"])
+    rounds = [
+        len(json.loads(path.read_text())["scores"]) for path in out.glob(".netsim/heats/*/r*")
+    ]
+    assert any("times the cost" in why for why in both.tuning["why_dropped"].dropna())
+    whole = len(run(file, tmp_path / "whole", set=["tune=null", f"{CAPACITY}=1 Gbps"]).metrics)
+    assert sum(each == whole for each in rounds) <= 1 < len(rounds)
+    for capacity in ("10 kbps", "1 Gbps"):
+        alone = run(file, tmp_path / capacity, set={"stop.target": True, CAPACITY: capacity})
+        within = both.where(capacity=capacity).tuning.reset_index(drop=True)
+        pd.testing.assert_frame_equal(alone.tuning, within, check_exact=True)
+
+
+def test_rank_by_decides_what_is_tuned_for_and_who_wins(tmp_path):
+    schemes = "schemes: [inl]\ntune: {codec.bits: [4, 16]}\ncodec: uniform\nrank_by: payload_bits"
+    results = run(
+        write(tmp_path, LEARNING.replace("schemes: [inl, fl]", schemes)), tmp_path / "out"
+    )
+    assert list(results.runs["codec.bits"]) == [4]
+    assert list(results.winners()["value"]) == pytest.approx(list(results.runs["payload_bits"]))
+
+
+def test_candidates_train_again_for_another_model_but_not_for_links_or_seeds(tmp_path, jobs):
     file, out = write(tmp_path, LEARNING + TUNE + SWEEP), tmp_path / "out"
-    settings = ["schemes=[fl]", "sweep.model.latent=[2, 4]"]
+    settings = ["schemes=[fl]", "sweep.model.latent=[2, 4]", "tune.seeds=1"]
     assert Study(file, out, settings).summary()[-2:] == [
-        "Tuning, 6 runs: 6 trainings, 6 replays, 0 cached",
+        "Tuning, 4 choices: 6 candidates to train, 0 cached",
         "s, 8 runs: 4 trainings, 8 replays, 0 cached",
     ]
     run(file, out, set=settings)
-    assert jobs.count("training") == 6 + 4
+    assert (jobs.count("heat"), jobs.count("training")) == (6, 4)
     winners = read(out, "tuning").query("chosen")
     joined = read(out, "runs").merge(winners, on=["tuning", "train.lr", "model.latent"])
     assert len(joined) == 8
     jobs.clear()
+    run(file, out, set=settings)
+    assert jobs == []
     run(file, out, set=[*settings, "sweep.network.link.capacity=[5 Mbps, 1 Mbps]"])
     assert "training" not in jobs
+    assert len(list(out.glob(".netsim/heats/*/program.bin"))) == 6
+    jobs.clear()
+    run(file, out, set=settings, force=True)
+    assert (jobs.count("heat"), jobs.count("training")) == (6, 4)
+
+
+def test_auto_spends_one_budget_on_every_scheme_and_leaves_what_the_user_fixed(tmp_path):
+    schemes = "schemes: [inl, {kind: fl, train: {batch_size: 16}}, sl, {kind: local, tune: false}]"
+    write(tmp_path, LEARNING.replace("schemes: [inl, fl]", schemes) + "tune: auto", "base.yaml")
+    file = write(tmp_path, "extends: base.yaml\ntrain: {lr: 1e-3}\ntune: {budget: 7, seeds: 2}")
+    results = run(file, tmp_path / "out", set=["model.latent=3", "tune.codec=null"])
+    tried = results.tuning.query("status != 'invalid'")
+    assert tried.groupby("scheme").size().to_dict() == {"fl": 7, "inl": 7, "sl": 7}
+    assert tried.query("scheme == 'fl'")["train.batch_size"].isna().all()
+    assert not {"model.latent", "codec"} & set(tried)
+    assert (results.runs["train.lr"][:3] > 1e-3).all()
+    untuned = run(file, tmp_path / "untuned", set=["model.latent=3", "tune=null"])
+    assert (results.runs["accuracy"][:3] > untuned.runs["accuracy"][:3] + 0.1).all()
+
+
+PICKY = """\
+import netsim
+from netsim.errors import InputError
+from netsim.schemes.baselines.local import Local
+
+class Picky(Local):
+    knob: int = 2
+
+    def search_space(self):
+        return {"knob": ["no number", 1, 2, 3, 4]}
+
+    def team(self, problem):
+        if self.knob == 1:
+            raise RuntimeError("it cannot be 1")
+        if self.knob == 3:
+            raise InputError("it must not be 3", ("knob",))
+        return super().team(problem)
+"""
+
+
+def test_a_users_scheme_declares_its_space_and_what_does_not_work_is_left_out(tmp_path, jobs):
+    write(tmp_path, PICKY, "picky.py")
+    file = write(tmp_path, LEARNING.replace("[inl, fl]", "[picky.py:Picky]") + "tune: auto")
+    results = run(file, tmp_path / "out")
+    statuses = results.tuning.set_index("knob")["status"].to_dict()
+    assert statuses == {1: "failed", 2: "ok", 3: "invalid", 4: "ok"}
+    assert results.runs[["status", "knob"]].to_numpy().tolist() == [["ok", 2]]
+    jobs.clear()
+    run(file, tmp_path / "out")
+    assert jobs == ["heat"]
+
+
+@pytest.mark.parametrize(
+    "kind", [cls.model_fields["kind"].default for cls in SCHEMES if cls.learns]
+)
+def test_every_built_in_scheme_has_room_for_the_whole_budget(tmp_path, kind):
+    study = Study(
+        write(tmp_path, LEARNING),
+        tmp_path,
+        ["tune=auto", f"schemes=[{kind}]", "train.optimizer=sgd", "model.batch_norm=true"],
+    )
+    assert study.summary()[-2] == "Tuning, 1 choice: 16 candidates to train, 0 cached"
 
 
 def test_a_candidate_that_diverges_loses(tmp_path):
@@ -75,6 +211,8 @@ def test_every_tuned_scheme_gets_the_same_budget(tmp_path):
         ("tune: {train.lr: [1], budget: 0}", "8: tune.budget: found 0"),
         ("tune: {train.lr: [1], with: {train.round: 1}}", "8: train.round: .*'rounds'"),
         ("tune: {train.lr: [1]}\nsweep: {train.lr: [2]}", "8: tune.train.lr: is swept as well"),
+        ("tune: {kind: auto, seeds: 0}", "8: tune.seeds: found 0"),
+        ("tune: automatic", "8: tune: found automatic, expected auto"),
         ("tune: [train.lr]", "8: tune: found"),
     ],
 )
