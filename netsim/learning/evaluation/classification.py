@@ -63,7 +63,9 @@ class Classification(_Labelling):
         return torch.zeros(len(self.labels), self.outputs).scatter_(1, self.labels[:, None], 1)
 
     def hits(self, value: Tensor, samples: Any = ALL) -> Tensor:
-        return (value.argmax(1) == self.labels[samples]).double()
+        # NumPy finds the maxima of short rows several times faster than torch.
+        right = value.numpy().argmax(1) == self.labels.numpy()[samples]
+        return torch.from_numpy(right.astype(np.float64))
 
     def usual_scores(self, prediction: Prediction) -> dict[str, float]:
         value, labels = prediction.value.numpy(), self.labels.numpy()

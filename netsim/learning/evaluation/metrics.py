@@ -23,21 +23,31 @@ class Auc:
     """
 
     def __init__(self, truth: np.ndarray) -> None:
-        self._classes, self._samples = np.nonzero(truth.T)
+        self._truth, self._samples = np.ascontiguousarray(truth.T), len(truth)
         positives = truth.sum(0, dtype=np.int64)
-        self._pairs = positives * (len(truth) - positives)
-        # The samples of lower classes, and the pairs among a class's own, that a rank takes in.
-        self._beside = positives * (np.arange(len(positives)) * len(truth) + positives / 2)
-        self._offsets = np.arange(len(positives)) << 32
+        pairs = positives * (len(truth) - positives)
+        counted = pairs > 0
+        # What one pair of a class adds to the result.
+        self._worth = counted / (pairs.clip(min=1) * max(counted.sum(), 1))
+        self._worth_by_positive = np.repeat(self._worth, positives)
+        # The mean place of a class's samples in the sorted matrix, if all the others are above.
+        least = np.arange(len(positives)) * len(truth) + (positives - 1) / 2
+        self._least_places = np.repeat(least, positives)
 
     def __call__(self, probabilities: np.ndarray) -> float:
-        if not self._pairs.any():
+        if not self._worth.any():
             return math.nan
-        # Floats that are not negative sort as their bits do, so that with the class's number above
-        # those, one search finds all ranks.
-        bits = np.ascontiguousarray(probabilities.T, np.float32).view(np.uint32)
-        ranked = (np.sort(bits, axis=1) + self._offsets[:, None]).ravel()
-        own = np.sort(bits[self._classes, self._samples] + self._offsets[self._classes])
-        ranks = (ranked.searchsorted(own) + ranked.searchsorted(own, "right")) / 2
-        wins = np.bincount(self._classes, ranks, len(self._pairs)) - self._beside
-        return float(np.mean(wins[self._pairs > 0] / self._pairs[self._pairs > 0]))
+        # Floats from 0 to 1 sort as their bits do, and leave room for a last bit that tells the
+        # class's own samples. One sort then gives their ranks, each above any others that it ties.
+        keys = np.left_shift(np.asarray(probabilities, np.float32).view(np.uint32).T, 1, order="C")
+        keys |= self._truth
+        keys.sort()
+        ranked = keys.ravel()
+        places = np.flatnonzero(ranked.astype(np.uint8) & 1 == 1)
+        auc = float((places - self._least_places) @ self._worth_by_positive)
+        ties = places[ranked[places - 1] == ranked[places] - 1]
+        for row in set((ties // self._samples).tolist()):
+            tied = ranked[ties[ties // self._samples == row]]
+            first, own, end = keys[row].searchsorted([tied - 1, tied, tied + 1])
+            auc -= self._worth[row] * ((own - first) @ (end - own)) / 2
+        return float(auc)

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from netsim.learning.data.sources import cells
+from netsim.learning.data.sources.categories import merge_spellings
 from netsim.tabular import numbers, stamps
 from netsim.tabular.sheet import Sheet
 
@@ -16,7 +17,7 @@ def numbered(sheets: list[Sheet], by: list[str], kept: np.ndarray) -> np.ndarray
     group = np.repeat(np.arange(len(sheets)), [len(sheet.table) for sheet in sheets])
     for name in by:
         texts = np.concatenate([cells.texts(sheet, name) for sheet in sheets])
-        values, codes = np.unique(texts, return_inverse=True)
+        values, codes = np.unique(merge_spellings(texts, name, []), return_inverse=True)
         group = np.unique(group * len(values) + codes, return_inverse=True)[1]
     order = np.argsort(group, kind="stable")
     group[order] += np.cumsum(~kept[order])
