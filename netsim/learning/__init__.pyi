@@ -8,6 +8,8 @@ from .evaluation.whole_models import NodeState as NodeState
 from .models.build import size_of as size_of
 from .models.net import Net as Net
 from .models.state import Part as Part
+from .models.tryout import Tryout as Tryout
+from .models.tryout import try_out as try_out
 from .payload import Encoded as Encoded
 from .problem import Problem as Problem
 from .stopwatch import Jobs as Jobs

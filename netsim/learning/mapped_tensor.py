@@ -41,3 +41,11 @@ def as_tensor(values: Array) -> Any:
 def as_array(values: Tensor | MappedTensor) -> Array:
     """The reverse of `as_tensor`."""
     return values.values if isinstance(values, MappedTensor) else values.numpy()
+
+
+def stretch_of(values: Tensor | MappedTensor, first: int, most: int) -> Any:
+    """At `most` so many samples from `first` on, unread if `values` are."""
+    if isinstance(values, MappedTensor):
+        rows = np.arange(first, min(first + most, len(values)))
+        return MappedTensor(values.values.take(rows), values.device)
+    return values[first : first + most]

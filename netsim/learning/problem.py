@@ -105,8 +105,9 @@ class Problem(Participants):
     def encoder(
         self, model: ModelSettings, example: Tensor, view: int, bare_width: int | None = None
     ) -> build.Encoder:
-        """`build.encoder`, for this task and seed."""
-        return build.encoder(model, example, self.task.outputs, self.seed, view, bare_width)
+        """`build.encoder`, for this task, seed and data."""
+        outputs, tokens = self.task.outputs, self.data.tokens
+        return build.encoder(model, example, outputs, self.seed, view, bare_width, tokens)
 
     def example_of(self, shape: tuple[int, ...]) -> Tensor:
         """Those of the first view of this `shape`."""

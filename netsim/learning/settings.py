@@ -131,6 +131,11 @@ class ModelSettings(Settings):
         """Whether its layers are netsim's own, and so known without building them."""
         return isinstance(self.kind, str)
 
+    @property
+    def tokenizer(self) -> str | None:
+        """The tokenizer that comes with the model, if one does."""
+        return None
+
     def filled(self) -> Self:
         """With the values that this kind fixes, or takes by default."""
         defaults = _DEFAULTS.get(kind := str(self.kind), {})

@@ -1,8 +1,7 @@
 """The types and shapes in which a view can reach a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,14 +19,15 @@ class Form:
     two_axes: bool = False
     """Whether a sample of (1, rows, columns) gets back the two axes that it has in the source."""
 
+    def of_samples(self, samples: np.ndarray) -> np.ndarray:
+        """`samples` in this form."""
+        samples = samples[:, 0] if self.two_axes else samples
+        return samples.astype(np.float32) if self.as_floats else samples
+
     def of(self, view: View) -> View:
         """`view` in this form."""
-        if self.two_axes:
-            view = view.arranged(lambda values: values[:, 0])
-        if self.as_floats:
-            cast = partial(each, partial(np.asarray, dtype=np.float32))
-            view = replace(view, train=cast(view.train), test=cast(view.test))
-        return view
+        facts = (at[0] if self.two_axes else at for at in (view.bits, view.places))
+        return View(each(self.of_samples, view.train), each(self.of_samples, view.test), *facts)
 
 
 def possible_forms(data: Data, view: View) -> list[Form]:

@@ -36,7 +36,7 @@ _last: dict[str, Data] = {}
 
 def prepare(settings: DataSettings, nodes: int, seed: int) -> Data:
     """The data for `nodes` data nodes. The last result is kept, for the next scheme to share."""
-    key = fingerprint(settings, str(settings.any_tokenizer), nodes, seed)
+    key = fingerprint(settings, str(settings.any_tokenizer), settings.model_embeds, nodes, seed)
     data = _last.get(key)
     if data is None:
         # Letting go first means that two large sets are never in memory together.
@@ -73,6 +73,8 @@ def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
     notes = [*dataset.notes, *shares.notes]
     if settings.split.test and dataset.test_from:
         notes.append("data.split.test is not used, because the source has a test set of its own")
+    if settings.model_embeds:
+        notes.append("the model embeds its input, so no feature is standardized (data.standardize)")
     if task == "classification":
         notes += check_classes(dataset, labels, train, test)
     _require_room(settings, dataset, train, len(train) + len(test), nodes)
@@ -131,7 +133,7 @@ def _build(settings: DataSettings, nodes: int, seed: int) -> Data:
 
 def _tokens(settings: DataSettings, dataset: Dataset, scaled: list[Scaled]) -> Tokens | None:
     """What is known of the token ids, if the samples are rows of them."""
-    if not settings.has_tokens(dataset):
+    if not (settings.has_tokens(dataset) or settings.model_embeds):
         return None
     for key, spoils in (
         ("standardize", settings.standardize),
@@ -139,8 +141,8 @@ def _tokens(settings: DataSettings, dataset: Dataset, scaled: list[Scaled]) -> T
         ("partition", isinstance(settings.partition, Features)),
     ):
         if spoils:
-            raise InputError("would make nonsense of token ids; remove it", ("data", key))
-    if dataset.tokens:
+            raise InputError("would make nonsense of ids; remove it", ("data", key))
+    if dataset.tokens or not settings.has_tokens(dataset):
         return dataset.tokens
     why = "data.task is next-token" if settings.pad_id is None else "data.pad_id is for token ids"
     sizes = [tokens.vocabulary_of(view.values, settings.pad_id, why) for view in scaled]

@@ -87,12 +87,18 @@ class DataSettings(Settings):
     """How the samples are shared out, in the layout `samples`."""
 
     _models_tokenizer: TokenizerName | None = PrivateAttr(None)
+    _model_embeds: bool = PrivateAttr(False)
 
-    def for_model(self, tokenizer: TokenizerName | None) -> Self:
-        """With the model's own `tokenizer` as the default."""
+    def for_model(self, tokenizer: TokenizerName | None, embeds: bool = False) -> Self:
+        """With the defaults of a model that has its own `tokenizer`, or `embeds` its input."""
         settings = self.model_copy()
-        settings._models_tokenizer = tokenizer
+        settings._models_tokenizer, settings._model_embeds = tokenizer, embeds
         return settings
+
+    @property
+    def model_embeds(self) -> bool:
+        """Whether the model takes some of the values for ids."""
+        return self._model_embeds
 
     @property
     def any_tokenizer(self) -> TokenizerName | None:
@@ -106,7 +112,7 @@ class DataSettings(Settings):
     def standard(self, dataset: Dataset) -> bool | Normalization:
         """`standardize`, or its default."""
         if self.standardize is None:
-            return not (self.has_tokens(dataset) or dataset.is_ready)
+            return not (self.has_tokens(dataset) or dataset.is_ready or self.model_embeds)
         return IMAGENET if self.standardize == "imagenet" else self.standardize
 
     @property

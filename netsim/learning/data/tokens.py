@@ -31,12 +31,22 @@ class Tokens:
     encode: Callable[[Sequence[Any]], np.ndarray] | None = None
     """If the ids came from texts: from other texts to their rows."""
 
+    @property
+    def is_complemented(self) -> bool:
+        """Whether a row's masked ids are negative, so that no model can take it as it is."""
+        return self.pad_id == _COMPLEMENTED
+
+    @property
+    def model_pad_id(self) -> int | None:
+        """The id that stands for padding and nothing else, if there is one."""
+        return None if self.is_complemented else self.pad_id
+
 
 def unpad(rows: Any, pad_id: int | None) -> tuple[Any, Any]:
     """The ids of `rows`, an array or a tensor, and where they are tokens and not padding."""
-    if pad_id is None or pad_id == _COMPLEMENTED:
+    if pad_id == _COMPLEMENTED:
         return rows + (rows < 0) * (-1 - 2 * rows), rows >= 0
-    return rows, rows != pad_id
+    return rows, rows >= 0 if pad_id is None else rows != pad_id
 
 
 def padded(

@@ -127,11 +127,13 @@ class Judge(ABC):
         inputs: Sequence[Tensor],
         name: str,
         parallel_map: ParallelMap = map,
+        first: int = 0,
     ) -> Prediction:
-        """What those outputs say of the test set. They are never held all at once."""
+        """What those outputs say of the test samples from `first` on. They are never all held."""
 
         def predict(output: Tensor, samples: slice) -> Prediction:
-            return self.problem.task.predict(output.cpu(), samples)
+            start = first + samples.start
+            return self.problem.task.predict(output.cpu(), slice(start, start + len(output)))
 
         return Prediction.joined(self._in_chunks(net, weights, inputs, name, parallel_map, predict))
 

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from netsim.errors import InputError
 from netsim.learning import randomness
+from netsim.learning.data.tokens import Tokens
 from netsim.learning.models import architecture, own
 from netsim.learning.models.copies import has_maker, remember_maker, replicate
 from netsim.learning.models.flops import counting
 from netsim.learning.models.layers import Cast, Logits, block_of, module_of
+from netsim.learning.models.masks import with_masks
 from netsim.learning.settings import ModelSettings
 from netsim.streams import derive
 from netsim.usercode import Code
@@ -80,12 +82,18 @@ def _around(module: nn.Module, layers: Sequence[nn.Module]) -> Encoder:
 
 
 def _users_encoder(
-    code: Code, model: ModelSettings, example: Tensor, outputs: int, cast: torch.dtype | None
+    code: Code,
+    model: ModelSettings,
+    example: Tensor,
+    outputs: int,
+    tokens: Tokens | None,
+    cast: torch.dtype | None,
 ) -> Encoder:
-    module, takes_vectors = own.make(code, model, example, outputs)
+    module, takes_vectors = own.make(code, model, example, outputs, tokens)
     layers: list[nn.Module] = [nn.Flatten()] if takes_vectors else []
     layers += [Cast(cast)] if cast else []
-    layers += module if own.is_plain_sequence(module) else [module]  # type: ignore[arg-type]
+    *before, last = with_masks(module, tokens)
+    layers += [*before, *(last if own.is_plain_sequence(last) else [last])]  # type: ignore[misc]
     if any(map(nn.parameter.is_lazy, [*module.parameters(), *module.buffers()])):
         with torch.no_grad():
             nn.Sequential(*layers).eval()(example.clone())
@@ -98,14 +106,19 @@ def _remade(seed: int, *arguments: object) -> Encoder:
 
 
 def _front(
-    model: ModelSettings, example: Tensor, outputs: int, seed: int, cast: torch.dtype | None = None
+    model: ModelSettings,
+    example: Tensor,
+    outputs: int,
+    seed: int,
+    tokens: Tokens | None,
+    cast: torch.dtype | None = None,
 ) -> tuple[Encoder, Tensor]:
     """The encoder up to its dense tail, and its output for `example`."""
     if not isinstance(model.kind, Code):
         front = Encoder(*map(block_of, architecture.convolutions(model, tuple(example.shape[1:]))))
         front.paths = {}
         return front, output_of(front, example)
-    arguments = model.kind, model, example, outputs, cast
+    arguments = model.kind, model, example, outputs, tokens, cast
     front = _users_encoder(*arguments)
     remember_maker(front, partial(_remade, seed, *arguments))
     try:
@@ -116,7 +129,7 @@ def _front(
         if cast or first.dtype == example.dtype or not example.is_floating_point():
             raise
     torch.default_generator.manual_seed(seed)
-    return _front(model, example, outputs, seed, first.dtype)
+    return _front(model, example, outputs, seed, tokens, first.dtype)
 
 
 def encoder(
@@ -126,16 +139,17 @@ def encoder(
     seed: int,
     view: int,
     bare_width: int | None = None,
+    tokens: Tokens | None = None,
 ) -> Encoder:
     """The encoder of view number `view`, which every scheme starts from the same weights.
 
-    `example` holds samples of that view. With `bare_width`, the encoder ends in a plain linear
-    layer of that width in place of its latent layer.
+    `example` holds samples of that view, which may be rows of `tokens`. With `bare_width`, the
+    encoder ends in a plain linear layer of that width in place of its latent layer.
     """
     model, seed = model.filled(), derive(seed, "encoder", view)
     try:
         with randomness.seeded(seed):
-            front, output = _front(model, example, outputs, seed)
+            front, output = _front(model, example, outputs, seed, tokens)
             tail = architecture.encoder_tail(model, output[0].numel(), outputs, bare_width)
             blocks = [block_of(block) for block in tail]
             if blocks and output.dtype != torch.float32:

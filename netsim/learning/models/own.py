@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from netsim.errors import InputError
 from netsim.learning import randomness
+from netsim.learning.data.tokens import Tokens
 from netsim.learning.models.copies import unshared
 from netsim.learning.settings import ModelSettings
 from netsim.usercode import Code
@@ -20,7 +21,9 @@ from netsim.usercode import Code
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
-def make(code: Code, model: ModelSettings, example: Tensor, outputs: int) -> tuple[nn.Module, bool]:
+def make(
+    code: Code, model: ModelSettings, example: Tensor, outputs: int, tokens: Tokens | None
+) -> tuple[nn.Module, bool]:
     """A new module, drawn from torch's global generator, and whether it takes flat vectors."""
     function, shape = code.load(), tuple(example.shape[1:])
     if isinstance(function, nn.Module):
@@ -28,8 +31,15 @@ def make(code: Code, model: ModelSettings, example: Tensor, outputs: int) -> tup
             "found a module, expected its class or a function that makes one: "
             "every view and seed needs a fresh module"
         )
-    offered = {"shape": shape, "inputs": math.prod(shape), "latent": model.latent}
+    offered: dict[str, object] = {
+        "shape": shape,
+        "inputs": math.prod(shape),
+        "latent": model.latent,
+    }
     offered["outputs"] = outputs if model.decoder == "none" else model.latent
+    if tokens:
+        known = {"vocabulary": tokens.vocabulary, "pad_id": tokens.model_pad_id}
+        offered |= {name: value for name, value in known.items() if name not in model.args}
     signature = inspect.signature(function)
     given = {name: value for name, value in offered.items() if name in signature.parameters}
     for name in sorted(model.args.keys() & offered.keys()):

@@ -14,12 +14,15 @@ from netsim.learning.codecs import Coder
 from netsim.learning.evaluation import pipeline
 from netsim.learning.evaluation.judge import Judge, Score, States
 from netsim.learning.evaluation.task import Prediction
+from netsim.learning.mapped_tensor import stretch_of
 from netsim.learning.problem import Problem
 from netsim.learning.training.plain_loop import difference_from_plain_loop
 from netsim.learning.training.thread_pool import ParallelMap
 from netsim.schemes.split.cuts import Cutter
 from netsim.schemes.split.state import SplitState
 from netsim.schemes.split.survey import Uncuttable
+
+_CROSSING_VALUES = 2**24
 
 
 class SplitModel(Judge):
@@ -80,15 +83,26 @@ class SplitModel(Judge):
     def score(self, states: States, parallel_map: ParallelMap) -> Score:
         state, bits = self._joined(states), {}
 
-        def predict(node: str, parallel_map: ParallelMap) -> Prediction:
-            flow = self.views_of(node)
-            bits[node] = 0
-            *senders, (last, _) = self.nets.items()
+        *senders, (last, last_net) = self.nets.items()
+        # What crosses a cut may be larger than the samples, so only a stretch of them is held.
+        batch_size, widest = (
+            self.problem.train.batch_size,
+            max(net.output[0].numel() for _, net in senders),
+        )
+        stretch = batch_size * max(1, _CROSSING_VALUES // (batch_size * widest))
+
+        def predict_from(first: int, node: str, parallel_map: ParallelMap) -> Prediction:
+            flow = [stretch_of(view, first, stretch) for view in self.views_of(node)]
             for part, net in senders:
                 output = self.outputs(net, state.weights[part], flow, node, parallel_map)
-                sent = self.coded(state.coders[part], output, node, part)
+                name = (node, part, str(first)) if first else (node, part)
+                sent = self.coded(state.coders[part], output, *name)
                 flow, bits[node] = [sent.value], bits[node] + sent.bits
-            return self.predicted(self.nets[last], state.weights[last], flow, node, parallel_map)
+            return self.predicted(last_net, state.weights[last], flow, node, parallel_map, first)
+
+        def predict(node: str, parallel_map: ParallelMap) -> Prediction:
+            bits[node], starts = 0, range(0, len(self.problem.task.labels), stretch)
+            return Prediction.joined([predict_from(at, node, parallel_map) for at in starts])
 
         score = self.one_model(predict, parallel_map)
         # The hub already has the predictions to pool, unless the clients run the last layer.

@@ -12,19 +12,21 @@ from netsim import learning
 from netsim.agents.runtime.observer import RunLength
 from netsim.agents.settings import Event, Phase
 from netsim.errors import InputError, Key
-from netsim.learning.data import Data, prepare
+from netsim.learning.data import Data, DataSettings, prepare
 from netsim.learning.participants import Participants
+from netsim.learning.settings import ModelSettings
 from netsim.network.topology import Topology, lay_out, require_nodes
 from netsim.scenario.settings import Scenario
 from netsim.schemes import Scheme, Workload
 from netsim.settings import fingerprint
-from netsim.study.trials.fitting import fitted
+from netsim.study.trials.fitting import embed_their_input, fitted
 
 if TYPE_CHECKING:
     from netsim.agents import Team
 
 _topologies: dict[str, Topology] = {}
 _TOPOLOGIES_KEPT = 8
+_embedding: dict[str, bool] = {}
 
 
 def forget_topologies() -> None:
@@ -134,18 +136,36 @@ class Trial:
 
     def all_data(self) -> Data:
         """The data before the scheme adapts it."""
-        scenario = self.scenario
-        assert scenario.data is not None
-        return prepare(scenario.data, len(self.topology.data_nodes), scenario.seed_of("learning"))
+        settings = self._data_settings(self._models_embed)
+        return prepare(settings, len(self.topology.data_nodes), self.scenario.seed_of("learning"))
 
     def data(self) -> Data:
-        """The data as this scheme takes it."""
-        data, settings = self.all_data(), self.scenario.data
-        assert settings is not None
+        """The data as this scheme and its models take it."""
+        data, models = self._adapted(self._models_embed)
         with self.within_scheme():
-            data = self.scheme.adapt(data, settings, len(data.train_shares))
-            encoders = self.scheme.encoders_of(data, self.topology.data_nodes)
-            return fitted(data, [model for model, _ in encoders])
+            return fitted(data, models)
+
+    def _data_settings(self, embeds: bool) -> DataSettings:
+        assert self.scenario.data is not None
+        return self.scenario.data.for_model(self.scheme.model.tokenizer, embeds)
+
+    def _adapted(self, embeds: bool) -> tuple[Data, list[ModelSettings]]:
+        """The data as this scheme takes it, and the model of each view."""
+        settings, nodes = self._data_settings(embeds), self.topology.data_nodes
+        data = prepare(settings, len(nodes), self.scenario.seed_of("learning"))
+        with self.within_scheme():
+            data = self.scheme.adapt(data, settings, len(nodes))
+            return data, [model for model, _ in self.scheme.encoders_of(data, nodes)]
+
+    @cached_property
+    def _models_embed(self) -> bool:
+        """Whether the data must stay unstandardized, which all seeds find out only once."""
+        if not self.scheme.may_not_fit:
+            return False
+        key = fingerprint(self.scenario.data, self.scheme, len(self.topology.data_nodes))
+        if key not in _embedding:
+            _embedding[key] = embed_their_input(*self._adapted(embeds=False))
+        return _embedding[key]
 
     def _participants(self) -> Participants:
         topology, seed = self.topology, self.scenario.seed_of("learning")

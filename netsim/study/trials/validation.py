@@ -47,7 +47,11 @@ def check_huge_network(trial: Trial) -> None:
     has_known_size = isinstance(shape, Star | Cells | Line | Ring | Grid) and all_hold_data
     nodes = getattr(shape, "nodes", 0) if has_known_size else 0
     if scenario.data and trial.scheme.learns and nodes > _SLOW_TO_LAY_OUT:
-        prepare(scenario.data, nodes, scenario.seed_of("learning"))
+        prepare(
+            scenario.data.for_model(trial.scheme.model.tokenizer),
+            nodes,
+            scenario.seed_of("learning"),
+        )
 
 
 def check(trial: Trial, data: bool = True) -> list[str]:
