@@ -25,10 +25,23 @@ def normed(inputs):
     return nn.Sequential(nn.Linear(inputs, 9), nn.LayerNorm(9), nn.Tanh())
 
 
+class Experts(nn.Module):
+    """Short batches take another layer than full ones, so each step leaves one with no gradient."""
+
+    def __init__(self, inputs):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.Linear(inputs, 9), nn.Linear(inputs, 9)])
+
+    def forward(self, rows):
+        return self.layers[len(rows) < 16](rows)
+
+
 def gradient_at(model, weights, shard, batch):
     vector_to_parameters(weights.clone(), model.parameters())
     loss = cross_entropy(model(*shard.inputs(batch)), shard.labels[batch])
-    return parameters_to_vector(torch.autograd.grad(loss, list(model.parameters())))
+    return parameters_to_vector(
+        torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+    )
 
 
 def by_the_paper(outcome, server_lr):
@@ -51,7 +64,11 @@ def by_the_paper(outcome, server_lr):
     return model.state_dict()
 
 
-@pytest.mark.parametrize("model", [{"hidden": [9]}, {"kind": normed}], ids=["cohort", "autograd"])
+@pytest.mark.parametrize(
+    "model",
+    [{"hidden": [9]}, {"kind": normed}, {"kind": Experts}],
+    ids=["cohort", "autograd", "experts"],
+)
 @pytest.mark.parametrize(("sampled", "server_lr"), [(None, 1), (2, 1.5)])
 def test_it_is_the_papers_algorithm(model, sampled, server_lr):
     scheme = {"kind": "scaffold", "local_epochs": 2, "clients_per_round": sampled}

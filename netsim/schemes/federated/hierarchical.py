@@ -22,6 +22,7 @@ from netsim.schemes.base import Edges
 from netsim.schemes.federated.base import Federated
 from netsim.schemes.federated.client import Client
 from netsim.schemes.federated.server import Server, shares_of
+from netsim.schemes.search import SearchSpace, multiples
 from netsim.settings import Count, NodeName
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ class HierarchicalFl(Federated):
     @property
     def outlasts_clients(self) -> bool:
         return False
+
+    def search_space(self) -> SearchSpace:
+        return super().search_space() | {"edge_rounds": multiples(self.edge_rounds, 1 / 2, 2, 4)}
 
     def edges(self, topology: Topology) -> Edges:
         """Each data node with its edge server: the first on its route to the hub or, if there is
