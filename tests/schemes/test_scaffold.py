@@ -77,6 +77,12 @@ def test_it_is_the_papers_algorithm(model, sampled, server_lr):
     torch.testing.assert_close(outcome.held_by("hub"), by_the_paper(outcome, server_lr))
 
 
+def test_its_first_round_is_fedavgs_though_a_layer_rests():
+    train = SGD | {"rounds": 1, "weight_decay": 0.1, "momentum": 0.5}
+    blocks = {"data": UNEVEN, "model": {"kind": Experts}, "train": train}
+    torch.testing.assert_close(run("scaffold", **blocks).weights, run("fl", **blocks).weights)
+
+
 def test_under_adam_a_control_variate_is_the_mean_of_the_rounds_gradients():
     train = {"epsilon": 1e-3, "rounds": 3, "clip_norm": 1}
     outcome = run("scaffold", data=UNEVEN, train=train)

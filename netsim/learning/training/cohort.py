@@ -71,8 +71,10 @@ class Cohort:
                     own.copy_(corrected.detach())
             clip([own, *further], optimizers[0].settings.clip_norm)
         whole, reached = self.members[0].net.whole, self._pass.reached
-        if self.members[0].corrections:  # like a term of the loss, they reach every tensor
-            reached = [True] * len(reached)
+        if self.members[0].corrections and not all(reached):
+            # A correction can give a gradient to a tensor that the batch left unused.
+            pieces = zip(reached, self.gradient_rows[0].split(whole.trained_sizes), strict=True)
+            reached = [used or bool(piece.any()) for used, piece in pieces]
         if whole.has_halves or optimizers[0].goes_by_tensor or not all(reached):
             entries = zip(whole.entries, reached, strict=False)
             types = [entry.tensor.dtype if moves else None for entry, moves in entries]
