@@ -38,5 +38,5 @@ studies: $(VENV)/ready
 
 $(VENV)/ready: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dask,dev]'
+	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dask,transformers,dev]'
 	touch $@

@@ -106,8 +106,10 @@ class Problem(Participants):
         self, model: ModelSettings, example: Tensor, view: int, bare_width: int | None = None
     ) -> build.Encoder:
         """`build.encoder`, for this task, seed and data."""
-        outputs, tokens = self.task.outputs, self.data.tokens
-        return build.encoder(model, example, outputs, self.seed, view, bare_width, tokens)
+        outputs, data = self.task.outputs, self.data
+        return build.encoder(
+            model, example, outputs, self.seed, view, bare_width, data.tokens, data.task
+        )
 
     def example_of(self, shape: tuple[int, ...]) -> Tensor:
         """Those of the first view of this `shape`."""

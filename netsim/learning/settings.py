@@ -1,12 +1,17 @@
 """The scenario's `model`, `train`, `scoring`, `host` and `target` blocks."""
 
 import math
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
+    PlainSerializer,
+    PlainValidator,
+    SerializationInfo,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -14,16 +19,32 @@ from pydantic import (
 
 from netsim.errors import InputError, suggest
 from netsim.learning.evaluation.crossing import Crossing
-from netsim.settings import ONE_OR_MORE, Count, NodeName, Number, Settings, Share, Whole
+from netsim.settings import (
+    ONE_OR_MORE,
+    Count,
+    NodeName,
+    Number,
+    Settings,
+    Share,
+    Whole,
+    content_digest,
+    fingerprint,
+    hashing,
+    locate,
+)
 from netsim.usercode import Code, UserCode, is_code, read_code
+from netsim.usercode.libraries import version
 
 BuiltIn = Literal[
     "mlp", "linear", "cnn", "vgg", "resnet18", "gatta-cifar", "gatta-femnist", "gatta-mlp"
 ]
+_ModelWord = Literal[BuiltIn, "transformers"]
+_USUAL_LATENT = 16
 _DENSE = {"hidden", "latent", "batch_norm", "dropout", "activation"}
 _DECODER = {"decoder", "decoder_hidden"}
 _USERS_KEYS = _DECODER | {"args", "latent", "activation", "dropout"}
 _KEYS_OF_KIND = {
+    "transformers": _USERS_KEYS | {"name", "lora", "freeze"},
     "mlp": _DENSE | _DECODER,
     "cnn": _DENSE | _DECODER | {"channels"},
     "vgg": _DENSE | _DECODER | {"channels"},
@@ -81,23 +102,67 @@ _SCORES_OF_TASK = {
 }
 
 
+def _read_model_name(value: Any, info: ValidationInfo) -> str | Path:
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise ValueError(
+            f"found {value!r}, expected a name such as microsoft/resnet-18, or a folder"
+        )
+    return folder if (folder := locate(value, info)).is_dir() else str(value)
+
+
+def _write_model_name(name: str | Path, info: SerializationInfo) -> str:
+    if not hashing(info):
+        return str(name)
+    held = content_digest(name) if isinstance(name, Path) else name
+    return fingerprint(held, version("transformers"), version("peft"))
+
+
+_ModelName = Annotated[
+    str | Path,
+    PlainValidator(_read_model_name, json_schema_input_type=str),
+    PlainSerializer(_write_model_name, when_used="json"),
+]
+_ModuleNames = Annotated[tuple[NodeName, ...], ONE_OR_MORE]
+
+
+class Lora(Settings):
+    """Low-rank adaptation (Hu et al., 2022): a frozen matrix W acts as W + alpha / rank * B A."""
+
+    rank: Annotated[Count, Field(le=4096)] = 8
+    """The rows of each A, and the columns of each B."""
+    alpha: Annotated[Number, Field(gt=0)] | None = None
+    """By default the rank."""
+    dropout: Annotated[Share, Field(lt=1)] = 0.0
+    """Share of an adapter's inputs that are dropped."""
+    targets: _ModuleNames = ()
+    """How the names of the adapted layers end; by default peft's choice, or all linear ones."""
+
+
 class ModelSettings(Settings):
     """An encoder from one view to a latent, and a decoder from the joined latents to the label."""
 
-    kind: Annotated[BuiltIn | UserCode, _word_or_code(BuiltIn, "model")] = "mlp"
-    """The encoder: a built-in one, or `file.py:name` of a function or class that makes one."""
+    kind: Annotated[_ModelWord | UserCode, _word_or_code(_ModelWord, "model")] = "mlp"
+    """The encoder: a built-in one, one from `transformers`, or `file.py:name` of a function or
+    class that makes one."""
     args: dict[str, JsonValue] = Field({})
-    """Further keyword arguments for your own model, such as `{rank: 4}`."""
+    """Keyword arguments for your own model, such as `{rank: 4}`, or for `from_pretrained`."""
+    name: _ModelName | None = None
+    """For `transformers`: the model's name on the Hugging Face hub, or its folder."""
+    lora: Lora | None = None
+    """For `transformers`: train only low-rank adapters and the head."""
+    freeze: _ModuleNames = ()
+    """For `transformers`: the modules that are not trained, by name or by a pattern with `*`."""
     channels: tuple[Count, ...] | None = None
     """Channels of each convolutional stage; the default depends on the kind."""
     hidden: tuple[Count, ...] | None = None
     """Widths of the encoder's dense layers before the latent: [64] for `mlp`, else none."""
-    latent: Count = 16
+    latent: Count = _USUAL_LATENT
     """Width of the encoder's output."""
     decoder_hidden: tuple[Count, ...] = ()
     """Widths of the decoder's layers before its output."""
     decoder: Literal["dense", "none"] = "dense"
-    """`none` takes the encoder's output as the prediction, for a model that is already whole."""
+    """`none` takes the encoder's output as the prediction, for a model that is already whole. It
+    is the default for `transformers`."""
     activation: Literal["relu", "elu", "tanh", "identity"] = "relu"
     """The function after every layer but the last. `relu` leaks in a latent narrower than 16."""
     batch_norm: bool | None = None
@@ -110,7 +175,11 @@ class ModelSettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _kind_alone(cls, value: Any) -> Any:
-        return {"kind": value} if isinstance(value, str) or is_code(value) else value
+        block = {"kind": value} if isinstance(value, str) or is_code(value) else value
+        is_pretrained = (
+            isinstance(block, Mapping) and str(block.get("kind")).lower() == "transformers"
+        )
+        return {"decoder": "none", **block} if is_pretrained else block
 
     @model_validator(mode="after")
     def _keys_apply(self) -> Self:
@@ -121,6 +190,12 @@ class ModelSettings(Settings):
                 and getattr(self, key) != field.default
             ):
                 raise InputError(f"has no effect on the model {self.kind}; remove it", (key,))
+        if self.kind == "transformers" and not self.name:
+            raise InputError(
+                "needs a `name`, such as distilbert/distilbert-base-uncased", ("kind",)
+            )
+        if self.kind == "transformers" and self.decoder == "none" and self.latent != _USUAL_LATENT:
+            raise InputError("has no effect unless `decoder` is dense; remove it", ("latent",))
         return self
 
     def __hash__(self) -> int:
@@ -129,12 +204,7 @@ class ModelSettings(Settings):
     @property
     def is_built_in(self) -> bool:
         """Whether its layers are netsim's own, and so known without building them."""
-        return isinstance(self.kind, str)
-
-    @property
-    def tokenizer(self) -> str | None:
-        """The tokenizer that comes with the model, if one does."""
-        return None
+        return self.kind in get_args(BuiltIn)
 
     def filled(self) -> Self:
         """With the values that this kind fixes, or takes by default."""

@@ -7,17 +7,23 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from netsim.learning.models.pretrained import Pretrained
 from netsim.learning.models.state import tensors_of
 
 
 def save_weights(modules: Mapping[str, nn.Module], path: Path) -> None:
-    """Write the tensors of each holder's module. Constants, which they share, go to the first."""
+    """Write the tensors of each holder's module. Constants, which they share, go to the first.
+
+    The frozen weights of a model from transformers are left out, since its name stands for them.
+    """
     tensors: dict[str, Tensor] = {}
     holder_of: dict[int, str] = {}
     for node, module in modules.items():
+        named = (layer for layer in module.modules() if isinstance(layer, Pretrained))
+        known = {id(at) for layer in named for at in layer.parameters() if not at.requires_grad}
         for name, tensor in tensors_of(module).items():
-            is_dense = tensor.layout == torch.strided
-            if is_dense and holder_of.setdefault(tensor.data_ptr(), node) == node:
+            is_saved = tensor.layout == torch.strided and id(tensor) not in known
+            if is_saved and holder_of.setdefault(tensor.data_ptr(), node) == node:
                 copy = tensor.detach().clone(memory_format=torch.contiguous_format)
                 tensors[f"{node}/{name}"] = copy
     # safetensors makes a file that only its owner may read, whatever the umask allows.

@@ -147,7 +147,7 @@ def encoder_tail(
     model: ModelSettings, features: int, outputs: int, bare_width: int | None = None
 ) -> list[Block]:
     """The dense layers with which the encoder of a `filled` model ends, if any."""
-    ends_in_dense = isinstance(model.kind, str) and model.kind not in ("linear", "resnet18")
+    ends_in_dense = model.is_built_in and model.kind not in ("linear", "resnet18")
     widths = [features, *(model.hidden or ())]
     tail = dense_blocks(widths, model.activation, bool(model.batch_norm), model.dropout)
     if bare_width:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from netsim.errors import InputError
 from netsim.learning import randomness
 from netsim.learning.data.tokens import Tokens
-from netsim.learning.models import architecture, own
+from netsim.learning.models import architecture, own, pretrained
 from netsim.learning.models.copies import has_maker, remember_maker, replicate
 from netsim.learning.models.flops import counting
 from netsim.learning.models.layers import Cast, Logits, block_of, module_of
@@ -140,16 +140,23 @@ def encoder(
     view: int,
     bare_width: int | None = None,
     tokens: Tokens | None = None,
+    task: str = "classification",
 ) -> Encoder:
     """The encoder of view number `view`, which every scheme starts from the same weights.
 
     `example` holds samples of that view, which may be rows of `tokens`. With `bare_width`, the
-    encoder ends in a plain linear layer of that width in place of its latent layer.
+    encoder ends in a plain linear layer of that width in place of its latent layer. A model from
+    transformers gets a head for the `task`.
     """
     model, seed = model.filled(), derive(seed, "encoder", view)
     try:
         with randomness.seeded(seed):
-            front, output = _front(model, example, outputs, seed, tokens)
+            if model.kind == "transformers":
+                module = pretrained.make(model, example, outputs, tokens, task)
+                front = _around(module.model, [module])
+                output = output_of(front, example)
+            else:
+                front, output = _front(model, example, outputs, seed, tokens)
             tail = architecture.encoder_tail(model, output[0].numel(), outputs, bare_width)
             blocks = [block_of(block) for block in tail]
             if blocks and output.dtype != torch.float32:

@@ -147,7 +147,7 @@ class Trial:
 
     def _data_settings(self, embeds: bool) -> DataSettings:
         assert self.scenario.data is not None
-        return self.scenario.data.for_model(self.scheme.model.tokenizer, embeds)
+        return self.scenario.data.for_model(self.scheme.model.name, embeds)
 
     def _adapted(self, embeds: bool) -> tuple[Data, list[ModelSettings]]:
         """The data as this scheme takes it, and the model of each view."""

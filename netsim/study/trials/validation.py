@@ -20,7 +20,8 @@ _SLOW_TO_LAY_OUT = 50_000
 
 def data_id(trial: Trial) -> str:
     """Equal for trials whose data differs only by the seed."""
-    return fingerprint(trial.scenario.data, len(trial.topology.data_nodes))
+    nodes = len(trial.topology.data_nodes)
+    return fingerprint(trial.scenario.data, trial.scheme.model.name, nodes)
 
 
 def describe_data(trial: Trial) -> list[str]:
@@ -48,7 +49,7 @@ def check_huge_network(trial: Trial) -> None:
     nodes = getattr(shape, "nodes", 0) if has_known_size else 0
     if scenario.data and trial.scheme.learns and nodes > _SLOW_TO_LAY_OUT:
         prepare(
-            scenario.data.for_model(trial.scheme.model.tokenizer),
+            scenario.data.for_model(trial.scheme.model.name),
             nodes,
             scenario.seed_of("learning"),
         )
