@@ -123,7 +123,7 @@ class Study:
     def describe_models(self) -> list[str]:
         """What each kind of scheme has to say of its first model, such as where it can be cut."""
         first: dict[type, Run] = {}
-        for run in (each.candidate_run() for each in self._planned):
+        for run in (each.first_run for each in self._planned):
             if run.trial.scheme.may_not_fit:
                 first.setdefault(type(run.trial.scheme), run)
         texts: dict[str, None] = {}

@@ -69,7 +69,7 @@ def test_lora_trains_as_the_library_does_in_a_plain_loop(saved, scheme):
         logits = own(input_ids=ids, attention_mask=(ids != 0).long()).logits
         cross_entropy(logits, shard.labels[batch]).backward()
         optimizer.step()
-    found = {name.partition(".model.")[2]: held for name, held in outcome.held_by("hub").items()}
+    found = {name.partition(".module.")[2]: held for name, held in outcome.held_by("hub").items()}
     del found["distilbert.embeddings.position_ids"]
     trained = {name: weight for name, weight in own.named_parameters() if weight.requires_grad}
     torch.testing.assert_close(found, trained)
@@ -108,7 +108,7 @@ def test_a_language_model_is_cut_though_its_frozen_embedding_is_tied(saved):
     scheme = {"kind": "sl", "cut": "transformer.h.0"}
     outcome = run(scheme, data=data, model=saved("gpt", lora={"rank": 2}), train=SGD)
     assert outcome.metrics.log_loss.is_monotonic_decreasing
-    with pytest.raises(InputError, match=r"both sides would use `transformer\.wte\.weight`"):
+    with pytest.raises(InputError, match=r"both sides would use `lm_head\.weight`"):
         check(trial(scheme, data=data, model=saved("gpt")))
 
 

@@ -153,7 +153,7 @@ def encoder(
         with randomness.seeded(seed):
             if model.kind == "transformers":
                 module = pretrained.make(model, example, outputs, tokens, task)
-                front = _around(module.model, [module])
+                front = _around(module.module, [module])
                 output = output_of(front, example)
             else:
                 front, output = _front(model, example, outputs, seed, tokens)

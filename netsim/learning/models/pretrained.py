@@ -20,7 +20,7 @@ class Pretrained(nn.Module):
 
     def __init__(self, model: nn.Module, pad_id: int | None) -> None:
         super().__init__()
-        self.model, self._pad_id = model, pad_id
+        self.module, self._pad_id = model, pad_id
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -31,9 +31,9 @@ class Pretrained(nn.Module):
 
     def forward(self, samples: Tensor) -> Any:
         if self._pad_id is None:
-            return self.model(samples)
+            return self.module(samples)
         ids, mask = unpad(samples, self._pad_id)
-        return self.model(ids, attention_mask=mask)
+        return self.module(ids, attention_mask=mask)
 
 
 def make(

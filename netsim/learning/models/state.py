@@ -24,6 +24,9 @@ from netsim.learning.payload import Encoded, value_bits
 
 _LARGEST_EXACT_INTEGER = 2**24  # in a float32
 _WORTH_SHARING_BYTES = 2**16
+_AROUND_USERS_MODULE = re.compile(
+    r"^(encoders\.\d+\.)?(encoder\.)?\d+\.\d+\.(module\.)?(?!weight$|bias$)"
+)
 
 
 def tensors_of(module: nn.Module) -> dict[str, Tensor]:
@@ -51,7 +54,7 @@ def stamp(tensor: Tensor) -> tuple[Any, ...]:
 
 def own_name(name: str) -> str:
     """A tensor's name for a message, without the layers that netsim puts around a user's module."""
-    return re.sub(r"^(encoders\.\d+\.)?(encoder\.)?\d+\.\d+\.(?=.*\.|(?!weight$|bias$))", "", name)
+    return _AROUND_USERS_MODULE.sub("", name)
 
 
 def refusal(cause: str) -> InputError:

@@ -81,7 +81,7 @@ class SplitModel(Judge):
         )
 
     def score(self, states: States, parallel_map: ParallelMap) -> Score:
-        state, bits = self._joined(states), {}
+        state, bits = self._joined(states), dict[str, int]()
 
         *senders, (last, last_net) = self.nets.items()
         # What crosses a cut may be larger than the samples, so only a stretch of them is held.
