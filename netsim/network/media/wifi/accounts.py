@@ -5,7 +5,7 @@ import math
 from netsim.compiled import Shared, inner
 from netsim.network.engine.state import NetworkState
 from netsim.network.engine.storage import new_row
-from netsim.network.media.wifi.rates import adapt_margin
+from netsim.network.media.wifi.rates import remember_sinr
 from netsim.network.media.wifi.window import release, settle_frame
 
 
@@ -42,7 +42,7 @@ def deliver(wifi: Shared, state: NetworkState, first: int, most_attempts: int) -
     at = first
     while at >= 0:
         link = wifi.links[at]
-        adapt_margin(wifi, link)
+        remember_sinr(wifi, at)
         if at != first:
             link.owed_rx_j += sender.duration_s * wifi.radio.receive_w
             link.handshake_s = wifi.links[first].handshake_s

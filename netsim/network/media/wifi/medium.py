@@ -17,6 +17,7 @@ from netsim.network.media.radio import RadioMedium
 from netsim.network.media.wifi.air import begin_frame, end_frame
 from netsim.network.media.wifi.backoff import request_access
 from netsim.network.media.wifi.exchange import after_frame, begin_exchange, on_timeout
+from netsim.network.media.wifi.rates import REMEMBERED_FRAMES
 from netsim.network.media.wifi.rota import join
 from netsim.network.media.wifi.tables import (
     DATA,
@@ -68,6 +69,7 @@ class WifiMedium(RadioMedium):
             formats=np.vstack([air.data, air.control]),
             units=np.append(air.units, 1),
             fades=np.zeros(len(layout.subband_edges) - 1),
+            parts_met=np.ones((len(links), REMEMBERED_FRAMES)),
             slowest_mcs=air.mcs_range[0],
             fastest_mcs=air.mcs_range[1],
             **air.timing._asdict(),
@@ -153,7 +155,7 @@ def _link_table(setup: Setup, own: np.ndarray, members: np.ndarray, phy: Wifi) -
     links["src"][own], links["dst"][own] = np.searchsorted(members, [src, dst])
     links["reverse"][own[np.lexsort((dst, src))]] = own[np.lexsort((src, dst))]
     links["is_triggered"] = phy.ofdma & (layout.direction == UPLINK)
-    links["key"], links["margin"], links["next_receiver"] = setup.link_keys, 1.0, -1
+    links["key"], links["next_receiver"] = setup.link_keys, -1
     return links
 
 

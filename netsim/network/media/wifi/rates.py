@@ -1,22 +1,23 @@
 """The SINR of a frame on a fading channel, and the choice of its MCS.
 
-A sender takes the fastest MCS whose `least_sinr` the channel of a moment ago would meet, less a
-margin for what its last frames met beyond that: interference, and fading that it could not foresee.
+A sender expects the SINR of the channel as it was a moment ago. It remembers what part of that its
+last eight frames met, after interference and the fading that it could not foresee, and takes the
+MCS that would have carried the most in those eight:
 
-    margin = min(SINR of the last frame / the SINR expected for it, margin ^ 0.9, 1)
+    MCS = argmax of rate * (the number of frames with expected SINR * part >= `least_sinr`)
 
-A frame that not even the slowest MCS would have saved was in a collision, and leaves it alone.
+So a steady interferer lowers the rate, and occasional collisions, which spoil every MCS, do not.
 """
 
 import math
 
-from netsim.compiled import Record, Shared, inner
+from netsim.compiled import Shared, inner
 from netsim.network.engine.state import NetworkState
 from netsim.network.media.wifi.tables import WHOLE_CHANNEL
 from netsim.radio.channel import fading_gain, full_power_snr, move_to, period_at
 
 _REPORT_AGE_S = 5e-3
-_MEMORY = 0.9
+REMEMBERED_FRAMES = 8
 
 
 @inner
@@ -51,25 +52,32 @@ def choose_mcs(wifi: Shared, state: NetworkState, at: int, row: int) -> int:
     link, snr = wifi.links[at], full_power_snr(wifi.radio, at) / wifi.radio.units
     if wifi.slowest_mcs == wifi.fastest_mcs:
         return wifi.fastest_mcs
-    count, beta = load_fades(wifi, at, row, state.now_s - _REPORT_AGE_S), 0.0
-    for mcs in range(wifi.fastest_mcs, wifi.slowest_mcs, -1):
+    count = load_fades(wifi, at, row, state.now_s - _REPORT_AGE_S)
+    chosen, most_bits, beta, sinr = wifi.slowest_mcs, 0, 0.0, 0.0
+    for mcs in range(wifi.fastest_mcs, wifi.slowest_mcs - 1, -1):
         shape = wifi.formats[row, mcs]
+        if shape.symbol_bits * REMEMBERED_FRAMES <= most_bits:
+            break
         if shape.beta != beta:
             beta = shape.beta
-            sinr = effective_sinr(wifi, count, snr / shape.share, beta)
-            link.expected_sinr = min(sinr, _ample_sinr(wifi))
-        if link.expected_sinr * link.margin >= shape.least_sinr:
-            return mcs
-    return wifi.slowest_mcs
+            sinr = min(effective_sinr(wifi, count, snr / shape.share, beta), _ample_sinr(wifi))
+        bits = 0
+        for part in wifi.parts_met[at]:
+            if sinr * part >= shape.least_sinr:
+                bits += shape.symbol_bits
+        if bits > most_bits or most_bits == 0:
+            chosen, most_bits, link.expected_sinr = mcs, bits, sinr
+    return chosen
 
 
 @inner
-def adapt_margin(wifi: Shared, link: Record) -> None:
-    """Learn from the data frame that has just ended on the link."""
-    slowest = wifi.formats[WHOLE_CHANNEL, wifi.slowest_mcs]
-    if wifi.slowest_mcs < wifi.fastest_mcs and link.least_sinr >= slowest.sinr10:
-        met = min(link.least_sinr, _ample_sinr(wifi)) / link.expected_sinr
-        link.margin = min(met, link.margin**_MEMORY)
+def remember_sinr(wifi: Shared, at: int) -> None:
+    """Learn from the data frame that has just ended on the link, if its preamble was caught."""
+    link = wifi.links[at]
+    if wifi.slowest_mcs < wifi.fastest_mcs and link.least_sinr > 0:
+        link.frames += 1
+        part = min(link.least_sinr, _ample_sinr(wifi)) / link.expected_sinr
+        wifi.parts_met[at, link.frames % REMEMBERED_FRAMES] = part
 
 
 @inner

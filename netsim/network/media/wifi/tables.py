@@ -96,7 +96,7 @@ WIFI_LINK = record_type(
     draws=int,
     # Rate adaptation.
     expected_sinr=float,
-    margin=float,
+    frames=int,  # that it has learned from
     # Costs that no packet has been charged with yet.
     owed_bits=int,
     owed_tx_j=float,
