@@ -67,6 +67,7 @@ watt_hour = watt * hour = Wh
 milliwatt_level = 1e-3 watt; logbase: 10; logfactor: 10 = dBm
 watt_level = watt; logbase: 10; logfactor: 10 = dBW
 decibel = [gain] = dB = dBi
+degree = [angle] = deg
 """
 NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _QUANTITY = re.compile(rf"\s*({NUMBER})\s*([^\W\d]+(?: ?/ ?\w+)?)?\s*")
@@ -229,6 +230,7 @@ JoulesPerBit = Annotated[
     float, quantity("J", "an energy for each bit, such as 5 nJ/bit", per="bit"), Field(ge=0)
 ]
 Decibels = Annotated[float, quantity("dB", "a ratio, such as 5 dB")]
+Degrees = Annotated[float, quantity("deg", "an angle, such as 12 deg")]
 
 
 def readable(value: float, unit: str) -> str:

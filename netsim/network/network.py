@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from netsim.network.engine.state import NetworkState, Setup
 from netsim.network.engine.storage import Log
 from netsim.network.engine.tables import IN_FLIGHT, LOST, MESSAGE, OUTCOMES, PACKET_LOG, STATUSES
 from netsim.network.media.dispatch import as_one, build_media
+from netsim.network.media.handover import Handovers
 from netsim.network.settings import NetworkTrace
 from netsim.network.topology import Topology
 from netsim.network.topology.routing import has_route
@@ -54,10 +55,16 @@ class Network:
         self.state = NetworkState(setup, as_one(setup.media), transport, packet_log)
         self.packet_bits = topology.settings.packet_sizes[0]
         """Payload of a full packet."""
+        self._failures = Failures(topology, self.state, setup.ends)
+        self._handovers = None
+        if topology.radio and topology.radio.has_handover:
+            self._handovers = Handovers(setup, self.state, self._failures)
 
-    def link_names(self, links: np.ndarray) -> pa.Array:
-        """Such as "3->hub"."""
-        return pc.binary_join_element_wise(*self._setup.link_ends(links).values(), "->")
+    def slowest_links(self, ended: dict[str, np.ndarray]) -> pa.Array:
+        """The names, such as "3->hub", of the slowest links of messages that have been drained."""
+        times_s = np.fmax(ended["sent_s"], ended["delivered_s"])
+        ends = self._setup.ends.columns(ended["slowest_link"], times_s)
+        return pc.binary_join_element_wise(*ends.values(), "->")
 
     def drain(self) -> dict[str, np.ndarray]:
         """The messages that have ended since the last drain, in order of ending.
@@ -70,6 +77,7 @@ class Network:
     def close(self, now_s: float) -> dict[str, np.ndarray]:
         """A last drain, followed by the messages still in flight. Writes `links` and `nodes`."""
         state = self.state
+        self._catch_up(now_s if now_s < math.inf else state.now_s)
         flying = state.messages["status"] == IN_FLIGHT
         if flying.any():
             engine.stop(state, float(now_s))
@@ -85,6 +93,8 @@ class Network:
         state.packet_log.flush()
         self._write_links()
         self._write_nodes()
+        if self._handovers:
+            self._handovers.write(now_s)
         return _message_columns(np.concatenate([self.state.take_ended(), unfinished]))
 
     def lost_packets(self, place: int) -> np.ndarray:
@@ -96,17 +106,25 @@ class Network:
 
     # The methods below need the network to have advanced to `now_s`. Nodes are indices.
 
-    @cached_property
-    def _failures(self) -> Failures:
-        return Failures(self.topology, self.state)
+    def _catch_up(self, now_s: float) -> None:
+        """Make the handovers that an idle network has put off."""
+        if self.state.change_s <= now_s:
+            self.state.now_s = max(self.state.now_s, now_s)
+            self.state.on_change(0)
 
     def set_node_up(self, node: int, up: bool, now_s: float) -> None:
         """Take a node down with all its links, or bring it back."""
+        self._catch_up(now_s)
         self._failures.set_node_up(node, up, now_s)
+        if self._handovers:
+            self._handovers.on_failure(now_s)
 
     def set_link_up(self, a: int, b: int, up: bool, now_s: float) -> None:
         """Take both directions of a link down, or bring them back."""
+        self._catch_up(now_s)
         self._failures.set_link_up(a, b, up, now_s)
+        if self._handovers:
+            self._handovers.on_failure(now_s)
 
     def reaches(self, src: int, dst: int) -> bool:
         """Whether a route over what is up joins the two."""
@@ -114,6 +132,7 @@ class Network:
 
     def route_rate_bps(self, src: int, dst: int, now_s: float) -> float:
         """The rate of the route's slowest link, with its fading, were it alone; 0 with no route."""
+        self._catch_up(now_s)
         if not self.reaches(src, dst):
             return 0.0
         return gauges.route_rate_bps(self.state, src, dst, float(now_s))
@@ -133,9 +152,9 @@ class Network:
         return self._by_node(self.state.links["tx_energy_j"], self.state.links["rx_energy_j"])
 
     def _by_node(self, tx_j: np.ndarray, rx_j: np.ndarray) -> np.ndarray:
-        topology, nodes = self.topology, len(self.topology.nodes)
-        sending_j = np.bincount(topology.link_src, tx_j, nodes)
-        return sending_j + np.bincount(topology.link_dst, rx_j, nodes)
+        ends, nodes = self._setup.ends, len(self.topology.nodes)
+        energy_j = np.bincount(ends.src, tx_j, nodes) + np.bincount(ends.dst, rx_j, nodes)
+        return energy_j + self._handovers.correction_j if self._handovers else energy_j
 
     def over_the_air(
         self, senders: Sequence[int], values: int, threshold: float, now_s: float
@@ -149,11 +168,12 @@ class Network:
     def _write_links(self) -> None:
         links = self.state.links
         columns = {name: links[name] for name in _LINK_COLUMNS}
-        columns |= self._setup.link_ends(np.arange(len(links)))
+        columns |= self._setup.ends.columns(np.arange(len(links)), np.full(len(links), -1.0))
         columns |= {"medium": self.topology.media, "capacity_bps": np.full(len(links), np.nan)}
         for medium in self.state.each_medium:
             medium.finish(columns)
-        self._writer.write("links", columns)
+        for rows in self._handovers.split_by_cell(columns) if self._handovers else [columns]:
+            self._writer.write("links", rows)
 
     def _write_nodes(self) -> None:
         topology = self.topology
@@ -172,5 +192,6 @@ def _message_columns(rows: np.ndarray) -> dict[str, np.ndarray]:
 
 def _write_packets(setup: Setup, rows: np.ndarray) -> None:
     plain = ("message", "packet", "bits", "start_s", "end_s", "attempts")
-    columns = {name: rows[name] for name in plain} | setup.link_ends(rows["link"])
+    left_s = rows["end_s"] - setup.links["latency_s"][rows["link"]]
+    columns = {name: rows[name] for name in plain} | setup.ends.columns(rows["link"], left_s)
     setup.writer.write("packets", columns | {"outcome": named(rows["outcome"], OUTCOMES)})

@@ -92,24 +92,18 @@ def full_power_snr(radio: RadioState, at: int) -> float:
 
 
 @inner
-def efficiency(radio: RadioState, sinr: float) -> float:
-    """Bits per second and hertz: min(log2(1 + SINR / gap), cap)."""
-    return min(math.log1p(sinr / radio.gap) / math.log(2), radio.cap)
+def attached_s(radio: RadioState, at: int) -> float:
+    """When the last of a link's receivers is through with its latest handover."""
+    ready_s = 0.0
+    while at >= 0:
+        ready_s, at = max(ready_s, radio.links[at].attached_s), radio.links[at].next_receiver
+    return ready_s
 
 
 @inner
-def measure(radio: RadioState, band: Record, sender: Record, receiver: int, block: int) -> None:
-    """Set the SINR of each of the sender's chunks of the band, as the link `receiver` has it."""
-    link = radio.links[receiver]
-    mean = mean_snr(radio, band, receiver, sender.width) / (1 + link.interference)
-    at = sender.chunk
-    while at >= 0:
-        chunk = radio.chunks[at]
-        # A narrow slice meets the same fade each time that its band is shared anew.
-        if link.fade_block != block or link.fade_subband != chunk.subband:
-            link.fade_block, link.fade_subband = block, chunk.subband
-            link.fade = fading_gain(radio, link, chunk.subband, block)
-        chunk.sinr, at = mean * link.fade, chunk.next
+def efficiency(radio: RadioState, sinr: float) -> float:
+    """Bits per second and hertz: min(log2(1 + SINR / gap), cap)."""
+    return min(math.log1p(sinr / radio.gap) / math.log(2), radio.cap)
 
 
 @inner

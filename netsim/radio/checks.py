@@ -6,11 +6,12 @@ import numpy as np
 
 from netsim.errors import InputError, Key
 from netsim.radio.layout import UPLINK, RadioLayout
-from netsim.radio.settings import Antenna
+from netsim.radio.settings import Antenna, FixedSlices, NewRadio
 from netsim.radio.wifi.settings import Wifi
 from netsim.units import readable
 
 _RADIO: Key = ("network", "radio")
+_LONGEST_CSI_DELAY = 200
 
 
 def check_radio(
@@ -28,9 +29,41 @@ def check_radio(
             "the band is narrower than an NR resource block, so its subcarriers are closer and its "
             "slots longer than the standard's"
         )
+    if layout.coverage:
+        _check_cells(layout)
     _check_ranges(layout, scattered, antennas, notes)
     _check_budgets(layout)
     return notes
+
+
+def _check_cells(layout: RadioLayout) -> None:
+    coverage, phy, slices = layout.coverage, layout.settings.phy, layout.settings.slices
+    assert coverage
+    settings, names, tracks = coverage.plan.settings, layout.radios.names, layout.radios.tracks
+    positions_m = layout.propagation.positions_m
+    for first, *others in coverage.stations.reshape(-1, settings.sectors).tolist():
+        for other in others:
+            site = f"{names[first]} and {names[other]} are sectors of one site"
+            if first in tracks or other in tracks:
+                mover = names[first if first in tracks else other]
+                raise InputError(f"{site}, which cannot move", ("nodes", mover, "mobility"))
+            if (positions_m[first] != positions_m[other]).any():
+                raise InputError(
+                    f"{site}; give all of its sectors the same position",
+                    ("nodes", names[other], "position"),
+                )
+    if layout.shares_band and isinstance(phy, NewRadio) and phy.csi_delay > _LONGEST_CSI_DELAY:
+        raise InputError(
+            f"found {phy.csi_delay} slots, and cells that share a band remember each other's last "
+            f"{_LONGEST_CSI_DELAY}; lower it",
+            (*_RADIO, "phy", "csi_delay"),
+        )
+    if settings.handover and tracks and isinstance(slices, FixedSlices) and slices.shares:
+        raise InputError(
+            "terminals that change cells cannot each keep a share; remove the shares, or give the "
+            "topology `handover: none`",
+            (*_RADIO, "slices", "shares"),
+        )
 
 
 def _check_ranges(

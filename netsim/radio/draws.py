@@ -40,4 +40,9 @@ def node_keys(seed: int, purpose: str, names: Iterable[str]) -> np.ndarray:
 
 def link_keys(keys: np.ndarray, src: np.ndarray, dst: np.ndarray, mutual: Any) -> np.ndarray:
     """A key for each link, from those of its ends. Where `mutual`, both directions share one."""
-    return keys[src] + keys[dst] * np.where(mutual, 1, 3).astype(np.uint64)
+    return keys[src] + receiver_keys(keys[dst], mutual)
+
+
+def receiver_keys(keys: np.ndarray, mutual: Any) -> np.ndarray:
+    """What each node adds to the key of a link that ends at it."""
+    return keys * np.where(mutual, 1, 3).astype(np.uint64)

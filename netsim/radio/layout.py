@@ -1,13 +1,16 @@
 """Everything about the radio links that is known before a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from netsim.errors import InputError, Key
+from netsim.radio.antenna import PEAK_GAIN_DB
+from netsim.radio.cells.coverage import Coverage
+from netsim.radio.cells.sites import CellPlan
 from netsim.radio.defaults import SettledRadio, settle
 from netsim.radio.draws import link_keys, node_keys
 from netsim.radio.nr import SPECIAL_SLOT_SYMBOLS, SYMBOLS_PER_SLOT, ResourceGrid, resource_grid
@@ -68,6 +71,45 @@ class RadioLayout:
     subband_edges: np.ndarray
     slices: np.ndarray
     """A row of the first unit and the width of each fixed slice."""
+    cell_links: tuple[np.ndarray, np.ndarray]
+    """Each terminal's uplink, and each one's downlink."""
+    coverage: Coverage | None = None
+    """That of the topology `cells`, in which a terminal's number is also its `pair`."""
+
+    @property
+    def shares_band(self) -> bool:
+        """Whether there are cells that interfere."""
+        plan = self.coverage.plan if self.coverage else None
+        return bool(plan and plan.settings.band == "shared" and len(plan.stations) > 1)
+
+    @property
+    def has_handover(self) -> bool:
+        """Whether terminals can change cells."""
+        plan = self.coverage.plan if self.coverage else None
+        return bool(plan and plan.settings.handover and len(plan.stations) > 1)
+
+    @property
+    def serving_cells(self) -> np.ndarray:
+        """The number of each terminal's cell."""
+        assert self.coverage
+        return np.searchsorted(self.coverage.stations, self.dst[self.cell_links[UPLINK]])
+
+    def attached_to(self, cells: np.ndarray) -> "RadioLayout":
+        """The layout with each terminal in one of `cells`. Its two links keep their numbers."""
+        assert self.coverage
+        (uplinks, downlinks), src, dst = self.cell_links, self.src.copy(), self.dst.copy()
+        dst[uplinks] = src[downlinks] = self.coverage.stations[cells]
+        propagation = self.coverage.paths_to(self.coverage.terminals, cells)
+        return _with_slices(
+            replace(
+                self,
+                src=src,
+                dst=dst,
+                bands=_cell_bands(uplinks, downlinks, dst[uplinks], self.coverage.stations),
+                propagation=propagation,
+                start=propagation.at(np.zeros(1)),
+            )
+        )
 
     @property
     def links(self) -> np.ndarray:
@@ -174,6 +216,16 @@ class RadioLayout:
         snr = self._focused_snr(self.start, links, np.maximum(shares, least_share))[0]
         return shares * self.capacity_bps(snr, links)
 
+    def budgets(self, paths: Paths, links: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of the table `links` that describe these links on the first of `paths`."""
+        snr, pairs = self.mean_snr(paths, links)[0], self.pair[links]
+        names = ("distance_m", "los", "pathloss_db", "shadowing_db")
+        columns = {name: getattr(paths, name)[0, pairs] for name in names}
+        return columns | {
+            "snr_db": 10 * np.log10(snr),
+            "capacity_bps": self.capacity_bps(snr, links),
+        }
+
     def name(self, link: int) -> str:
         """Such as "3->hub"."""
         return f"{self.radios.names[self.src[link]]}->{self.radios.names[self.dst[link]]}"
@@ -195,11 +247,17 @@ def lay_out_radio(
     downlinks: np.ndarray,
     sidelinks: np.ndarray,
     seed: int,
+    plan: CellPlan | None,
 ) -> RadioLayout:
     """Equip the nodes, and group the links into bands. `downlinks` mirror `uplinks`."""
+    if plan and plan.settings.sectors > 1 and given.station_gain is None:
+        given = given.model_copy(update={"station_gain": PEAK_GAIN_DB})
     settings = settle(given, has_cell=len(uplinks) > 0)
     terminals, stations, devices = src[uplinks], dst[uplinks], np.unique(src[sidelinks])
-    radios = equip(settings, antennas, names, positions_m, terminals, stations, devices, seed)
+    every_station = np.flatnonzero(np.isin(names, plan.stations)) if plan else np.unique(stations)
+    radios = equip(
+        settings, antennas, names, positions_m, terminals, stations, every_station, devices, seed
+    )
     most = _MOST_MOVING_DEVICES if radios.tracks else _MOST_DEVICES
     sharing = np.count_nonzero(radios.power_w) if settings.phy.kind == "wifi" else len(devices)
     if sharing > most:
@@ -211,7 +269,8 @@ def lay_out_radio(
     device[devices] = np.arange(len(devices))
     later, earlier = np.tril_indices(len(devices), -1)
     near, far = np.append(devices[later], terminals), np.append(devices[earlier], stations)
-    keys = link_keys(node_keys(seed, "propagation", names), near, far, mutual=True)
+    own_keys = node_keys(seed, "propagation", names)
+    keys = link_keys(own_keys, near, far, mutual=True)
     propagation = Propagation(
         settings, positions_m, radios.tracks, radios.gain_db, radios.indoor_m, near, far, keys
     )
@@ -221,8 +280,7 @@ def lay_out_radio(
     direction[uplinks], direction[downlinks], direction[sidelinks] = UPLINK, DOWNLINK, SIDELINK
 
     bands = [Band(SIDELINK, sidelinks)] if len(sidelinks) else []
-    for cell in cells_of(stations).values():
-        bands += [Band(UPLINK, np.sort(uplinks[cell])), Band(DOWNLINK, np.sort(downlinks[cell]))]
+    bands += _cell_bands(uplinks, downlinks, stations, every_station)
     grid, units, unit_hz = None, settings.bandwidth, 1.0
     if isinstance(settings.phy, NewRadio):
         grid = resource_grid(settings.phy, settings.carrier, settings.bandwidth)
@@ -244,12 +302,34 @@ def lay_out_radio(
         unit_hz=unit_hz,
         subband_edges=_subband_edges(settings, units, whole=bool(grid)),
         slices=np.zeros((len(src), 2)),
+        cell_links=(uplinks, downlinks),
     )
-    if isinstance(settings.slices, FixedSlices):
-        _cut_fixed_slices(layout, settings.slices.shares)
     if isinstance(settings.slices, UserSlices) and not callable(settings.slices.function.load()):
         raise InputError(f"{settings.slices.function} is not a function", (*_RADIO, "slices"))
-    return layout
+    if not plan:
+        return _with_slices(layout)
+    if plan.settings.sectors > 1:
+        azimuths = np.zeros(len(names))
+        azimuths[every_station] = plan.azimuths()
+        downtilt = np.radians(plan.settings.downtilt)
+        propagation = replace(propagation, azimuths=azimuths, downtilt=downtilt)
+    coverage = Coverage(
+        plan, every_station, terminals, radios.power_w, own_keys, propagation, radios.step_s
+    )
+    layout = replace(layout, coverage=coverage)
+    return layout.attached_to(
+        coverage.strongest_cells() if plan.settings.handover else layout.serving_cells
+    )
+
+
+def _cell_bands(
+    uplinks: np.ndarray, downlinks: np.ndarray, stations: np.ndarray, every_station: np.ndarray
+) -> list[Band]:
+    return [
+        Band(direction, np.sort(links[cell]))
+        for cell in cells_of(stations, every_station).values()
+        for direction, links in ((UPLINK, uplinks), (DOWNLINK, downlinks))
+    ]
 
 
 def _subband_edges(settings: RadioSettings, units: float, whole: bool) -> np.ndarray:
@@ -264,10 +344,14 @@ def _subband_edges(settings: RadioSettings, units: float, whole: bool) -> np.nda
     return np.linspace(0, units, count + 1)
 
 
-def _cut_fixed_slices(layout: RadioLayout, shares: Mapping[str, float]) -> None:
+def _with_slices(layout: RadioLayout) -> RadioLayout:
+    """The layout with its fixed slices, if it has any."""
+    if not isinstance(layout.settings.slices, FixedSlices):
+        return layout
+    shares, slices = layout.settings.slices.shares, np.zeros((len(layout.src), 2))
     key, unplaced = (*_RADIO, "slices"), set(shares)
     for direction, links in layout.bands:
-        if direction == SIDELINK:
+        if direction == SIDELINK or not len(links):
             continue
         terminals = [layout.radios.names[at] for at in (layout.src, layout.dst)[direction][links]]
         unplaced.difference_update(terminals)
@@ -288,7 +372,8 @@ def _cut_fixed_slices(layout: RadioLayout, shares: Mapping[str, float]) -> None:
         if not np.diff(edges).all():
             name = terminals[np.diff(edges).argmin()]
             raise InputError(f"the share of {name} is too small to be told from 0", key)
-        layout.slices[links] = np.column_stack([edges[:-1], np.diff(edges)])
+        slices[links] = np.column_stack([edges[:-1], np.diff(edges)])
     if unplaced:
         name = min(unplaced)
         raise InputError(f"{name} is not a terminal of any cell", (*key, "shares", name))
+    return replace(layout, slices=slices)

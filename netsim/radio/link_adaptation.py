@@ -16,10 +16,11 @@ import numpy as np
 
 from netsim.compiled import Record, Shared, inner, record_type
 from netsim.radio import nr
-from netsim.radio.channel import full_power_snr, measure
+from netsim.radio.channel import full_power_snr
 from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout
 from netsim.radio.scheduling.band import estimate_efficiencies
 from netsim.radio.settings import NewRadio
+from netsim.radio.sinr import measure
 from netsim.radio.state import RadioState
 
 _block_error = inner(nr.block_error)
@@ -57,9 +58,11 @@ class LinkAdaptation(Shared):
             fixed_mcs=-1 if phy.mcs is None else phy.mcs,
             target_bler=phy.target_bler,
             loops=loops,
-            # The slot being scheduled: whole or special, and the fading block last reported.
+            # The slot being scheduled: whole or special, and the fading block and the slot of
+            # other cells that were last reported.
             slot_type=0,
             csi_block=0,
+            csi_slot=0,
         )
 
 
@@ -100,7 +103,8 @@ def blocks_wanted(
         return int(most)
     margin, bits = min(adaptation.loops[at].margin, 1.0), bits + adaptation.loops[at].header_bits
     if band.direction == UPLINK:
-        most = min(most, max(margin * full_power_snr(radio, at) // adaptation.lowest_sinr, 1.0))
+        sinr = margin * full_power_snr(radio, at) / (1 + radio.links[at].interference)
+        most = min(most, max(sinr // adaptation.lowest_sinr, 1.0))
     slowest = adaptation.formats[adaptation.slot_type, max(adaptation.fixed_mcs, 0), 1]
     if _SPARE * bits >= most * slowest.elements * radio.cap:  # on any channel
         return int(most)
@@ -116,19 +120,17 @@ def blocks_wanted(
 
 @inner
 def effective_sinr(radio: RadioState, link: Record, beta: float) -> float:
-    """-beta ln(mean(exp(-SINR / beta))) over the resource blocks of the link's measured chunks.
+    """-beta ln(mean(exp(-SINR / beta))) over the resource blocks of the link's measured parts.
 
     This is the exponential effective SINR mapping (EESM), with the values of beta in `nr`.
     """
-    least, at = math.inf, link.chunk
-    if radio.chunks[at].next < 0:
-        return radio.chunks[at].sinr
-    while at >= 0:
-        least, at = min(least, radio.chunks[at].sinr), radio.chunks[at].next
-    total, at = 0.0, link.chunk
-    while at >= 0:
-        chunk = radio.chunks[at]
-        total, at = total + chunk.width * math.exp((least - chunk.sinr) / beta), chunk.next
+    least, total = radio.parts[0].sinr, 0.0
+    if radio.part_count == 1:
+        return least
+    for at in range(1, radio.part_count):
+        least = min(least, radio.parts[at].sinr)
+    for at in range(radio.part_count):
+        total += radio.parts[at].width * math.exp((least - radio.parts[at].sinr) / beta)
     return least - beta * math.log(total / link.width)
 
 
@@ -146,7 +148,7 @@ def choose_mcs(
     width, top = int(sender.width), formats.shape[1] - 1
     chosen, own = top, at
     while at >= 0:
-        measure(radio, band, sender, at, adaptation.csi_block)
+        measure(radio, band, sender, at, adaptation.csi_block, adaptation.csi_slot)
         works, fails, trial = 0, top + 1, max(adaptation.loops[at].last_mcs, 1)
         while works + 1 < fails:
             candidate = formats[slot_type, trial, width]

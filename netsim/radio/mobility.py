@@ -1,6 +1,7 @@
 """Where nodes stand, and how they move."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,10 +34,14 @@ class Track:
         times_s = times_s % self.times_s[-1] if self.closed else times_s
         return np.stack([np.interp(times_s, self.times_s, axis) for axis in self.points_m.T], -1)
 
+    @cached_property
+    def _along_m(self) -> np.ndarray:
+        return np.append(0, np.linalg.norm(np.diff(self.points_m, axis=0), axis=1).cumsum())
+
     def travelled_m(self, times_s: np.ndarray) -> np.ndarray:
-        along_m = np.append(0, np.linalg.norm(np.diff(self.points_m, axis=0), axis=1).cumsum())
+        """How far the node has come by each time."""
         laps, times_s = np.divmod(times_s, self.times_s[-1]) if self.closed else (0, times_s)
-        return laps * along_m[-1] + np.interp(times_s, self.times_s, along_m)
+        return laps * self._along_m[-1] + np.interp(times_s, self.times_s, self._along_m)
 
 
 def straight_track(mobility: Linear, start_m: np.ndarray) -> Track:

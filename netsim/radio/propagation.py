@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netsim.radio.antenna import pattern_db
 from netsim.radio.draws import normals, uniforms
 from netsim.radio.mobility import Track
 from netsim.radio.settings import RadioSettings
@@ -41,14 +42,25 @@ class Propagation:
     near: np.ndarray
     far: np.ndarray
     keys: np.ndarray
+    azimuths: np.ndarray | None = None
+    """By node: the way that a sector faces, in radians. If given, every `far` is a sector."""
+    downtilt: float = 0.0
+
+    def places_m(self, times_s: np.ndarray) -> np.ndarray:
+        """By time and node: x, y and height."""
+        places_m = np.repeat(self.positions_m[None], len(times_s), axis=0)
+        for node, track in self.tracks.items():
+            places_m[:, node, :2] = track.at(times_s)
+        return places_m
 
     def at(self, times_s: np.ndarray) -> Paths:
         settings, model = self.settings, self.settings.pathloss
-        places_m = np.repeat(self.positions_m[None, :, :2], len(times_s), axis=0)
+        places_m = self.places_m(times_s)
         travelled_m = np.zeros(places_m.shape[:2])
         for node, track in self.tracks.items():
-            places_m[:, node], travelled_m[:, node] = track.at(times_s), track.travelled_m(times_s)
-        ground_m = np.linalg.norm(places_m[:, self.near] - places_m[:, self.far], axis=-1)
+            travelled_m[:, node] = track.travelled_m(times_s)
+        offset_m = places_m[:, self.near] - places_m[:, self.far]
+        ground_m = np.linalg.norm(offset_m[..., :2], axis=-1)
         low_m, high_m = np.sort(self.positions_m[[self.near, self.far], 2], axis=0)
         distance_m = np.hypot(ground_m, high_m - low_m)
 
@@ -67,6 +79,8 @@ class Propagation:
             shadow = self._shadow(moved_m / model.shadow_correlation_m(los))
             shadowing_db = shadow * model.shadow_sigma_db(*geometry)
         ends_db = self.node_gain_db[self.near] + self.node_gain_db[self.far]
+        if self.azimuths is not None:
+            ends_db = ends_db + pattern_db(offset_m, self.azimuths[self.far], self.downtilt)
         gain_db = ends_db - pathloss_db - shadowing_db
         return Paths(ground_m, distance_m, los, pathloss_db, shadowing_db, gain_db)
 

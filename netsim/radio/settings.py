@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from netsim.errors import InputError
 from netsim.radio.pathloss import PathLoss, UrbanMicro
 from netsim.radio.wifi.settings import Wifi
-from netsim.settings import Count, NodeName, Number, Settings, Share, Whole, kinds
+from netsim.settings import Count, InputPath, NodeName, Number, Settings, Share, Whole, kinds
 from netsim.units import (
     Bits,
     Decibels,
@@ -22,7 +22,7 @@ from netsim.units import (
 )
 from netsim.usercode import UserCode, is_code
 
-_FASTEST_M_PER_S = 1e4  # a satellite in low orbit makes 7.8 km/s
+FASTEST_M_PER_S = 1e4  # a satellite in low orbit makes 7.8 km/s
 Power = Annotated[Watts, Field(gt=0, le=1e9)]
 Loss = Annotated[Decibels, Field(ge=0, le=200)]
 Gain = Annotated[Decibels, Field(ge=-100, le=100)]
@@ -223,7 +223,7 @@ Slices = Annotated[
 Velocity = Annotated[
     float,
     quantity("m/s", "a velocity, such as -3 km/h"),
-    Field(ge=-_FASTEST_M_PER_S, le=_FASTEST_M_PER_S),
+    Field(ge=-FASTEST_M_PER_S, le=FASTEST_M_PER_S),
 ]
 
 
@@ -247,7 +247,7 @@ class RandomWaypoint(Settings):
     """A node that goes from one random point of a disc to the next."""
 
     kind: Literal["waypoint"] = "waypoint"
-    speed: Annotated[MetersPerSecond, Field(gt=0, le=_FASTEST_M_PER_S)] = 3 / 3.6
+    speed: Annotated[MetersPerSecond, Field(gt=0, le=FASTEST_M_PER_S)] = 3 / 3.6
     """Its speed."""
     pause: Seconds = 0.0
     """How long it rests at each point."""
@@ -256,9 +256,21 @@ class RandomWaypoint(Settings):
     devices. By default it reaches the farthest of those nodes."""
 
 
+class PositionTable(Settings):
+    """Nodes that go straight from each of their rows in a table to the next."""
+
+    kind: Literal["table"] = "table"
+    file: InputPath
+    """Delimited text with the columns time, node, x and y. A node without rows stands still."""
+    time_unit: Annotated[Seconds, Field(gt=0)] | None = None
+    """What 1 means as a time, unless the header says; by default a second."""
+    length_unit: Annotated[Meters, Field(gt=0)] | None = None
+    """What 1 means in x and y, unless the header says; by default a metre."""
+
+
 Mobility = Annotated[
-    Still | Linear | RandomWaypoint,
-    kinds(Still, Linear, RandomWaypoint),
+    Still | Linear | RandomWaypoint | PositionTable,
+    kinds(Still, Linear, RandomWaypoint, PositionTable),
     BeforeValidator(_off_is_none),
 ]
 

@@ -6,15 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from netsim.errors import InputError
+from netsim.errors import InputError, Key, suggest
 from netsim.radio.defaults import SettledRadio
 from netsim.radio.mobility import Track, straight_track, waypoint_track
 from netsim.radio.pathloss import wall_loss_db
-from netsim.radio.settings import Antenna, Building, Linear, RadioSettings, RandomWaypoint
+from netsim.radio.settings import (
+    Antenna,
+    Building,
+    Linear,
+    PositionTable,
+    RadioSettings,
+    RandomWaypoint,
+)
 from netsim.streams import generator
 
 _NO_CHANGE = Antenna()
 _INDOOR_DB_PER_M = 0.5
+_STEP_M = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,13 +35,19 @@ class Radios:
     indoor_m: np.ndarray
     tracks: dict[int, Track]
 
+    @property
+    def step_s(self) -> float:
+        """Mean gains hold for this long, in which the fastest node moves a metre."""
+        speeds = [track.speed_m_per_s for track in self.tracks.values()]
+        return _STEP_M / max(speeds) if speeds else np.inf
 
-def cells_of(stations: np.ndarray) -> dict[int, list[int]]:
-    """For each base station in order, the places in `stations` that name it."""
-    cells: dict[int, list[int]] = {}
+
+def cells_of(stations: np.ndarray, every_station: np.ndarray) -> dict[int, list[int]]:
+    """For `every_station` in order, the places in `stations` that name it."""
+    cells: dict[int, list[int]] = {station: [] for station in every_station.tolist()}
     for place, station in enumerate(stations.tolist()):
-        cells.setdefault(station, []).append(place)
-    return dict(sorted(cells.items()))
+        cells[station].append(place)
+    return cells
 
 
 def equip(
@@ -43,10 +57,14 @@ def equip(
     positions_m: np.ndarray,
     terminals: np.ndarray,
     stations: np.ndarray,
+    every_station: np.ndarray,
     devices: np.ndarray,
     seed: int,
 ) -> Radios:
-    """Give each node its radio. `stations` has the base station of each of the `terminals`."""
+    """Give each node its radio. `stations` has the base station of each of the `terminals`.
+
+    A node whose track is in a table has its row of `positions_m` set to where that begins.
+    """
     for node, cells in Counter(terminals.tolist()).most_common(1):
         if cells > 1:
             raise InputError(
@@ -55,10 +73,13 @@ def equip(
                 ("network", "topology"),
             )
     station_of = dict(zip(terminals.tolist(), stations.tolist(), strict=True))
-    fixed = cells_of(stations)
+    fixed = cells_of(stations, every_station)
     equipped = sorted({*station_of, *fixed, *devices.tolist()})
     for name in antennas.keys() - {names[node] for node in equipped}:
         refuse_radio_keys(name, antennas[name])
+    listed = _listed_tracks(settings, antennas, {names[node]: node for node in equipped})
+    for node, track in listed.items():
+        _start_at(track, names[node], antennas, positions_m[node])
     for node in equipped:
         _check_position(settings, names[node], positions_m[node], node in station_of)
 
@@ -78,7 +99,10 @@ def equip(
         mobility, start_m = own.mobility, positions_m[node, :2]
         if mobility is None and node not in fixed:
             mobility = settings.mobility
-        if isinstance(mobility, Linear) and any(mobility.velocity):
+        if node in listed:
+            if listed[node].speed_m_per_s:
+                radios.tracks[node] = listed[node]
+        elif isinstance(mobility, Linear) and any(mobility.velocity):
             radios.tracks[node] = straight_track(mobility, start_m)
         elif isinstance(mobility, RandomWaypoint):
             station = station_of.get(node)
@@ -92,6 +116,52 @@ def equip(
             track = waypoint_track(mobility, start_m, middle_m, mobility.radius or reach_m, stream)
             radios.tracks[node] = track
     return radios
+
+
+def _listed_tracks(
+    settings: RadioSettings, antennas: Mapping[str, Antenna], equipped: Mapping[str, int]
+) -> dict[int, Track]:
+    """The tracks in the network's table, and in those of single nodes, which come first."""
+    own = {name: antenna.mobility for name, antenna in antennas.items() if antenna.mobility}
+    if not any(isinstance(each, PositionTable) for each in (settings.mobility, *own.values())):
+        return {}
+    # Arrow is slow to import, and most scenarios have no table.
+    from netsim.radio.position_tables import read_tracks
+
+    listed = {}
+    if isinstance(settings.mobility, PositionTable):
+        key: Key = ("network", "radio", "mobility", "file")
+        for name, track in read_tracks(settings.mobility, key).items():
+            if name not in equipped:
+                raise InputError(
+                    f"{settings.mobility.file} has rows for {name!r}, which is no node with a "
+                    f"radio; {suggest(name, equipped)}",
+                    key,
+                )
+            if name not in own:
+                listed[equipped[name]] = track
+    for name, mobility in own.items():
+        if isinstance(mobility, PositionTable) and name in equipped:
+            key = ("nodes", name, "mobility", "file")
+            tracks = read_tracks(mobility, key)
+            if name not in tracks:
+                hint = suggest(name, tracks)
+                raise InputError(f"{mobility.file} has no rows for {name!r}; {hint}", key)
+            listed[equipped[name]] = tracks[name]
+    return listed
+
+
+def _start_at(
+    track: Track, name: str, antennas: Mapping[str, Antenna], position_m: np.ndarray
+) -> None:
+    given, (x_m, y_m) = antennas.get(name, _NO_CHANGE).position, track.points_m[0]
+    if given and not np.allclose(given[:2], (x_m, y_m)):
+        raise InputError(
+            f"the table of positions has {name} start at [{x_m:g} m, {y_m:g} m]; give the same, "
+            "with its height, or remove this key",
+            ("nodes", name, "position"),
+        )
+    position_m[:2] = x_m, y_m
 
 
 def refuse_radio_keys(name: str, antenna: Antenna) -> None:

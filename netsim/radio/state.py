@@ -4,8 +4,9 @@ import numpy as np
 
 from netsim.compiled import Shared, record_type
 from netsim.errors import SimulationError
+from netsim.radio.cells.neighbours import Neighbours
 from netsim.radio.doppler import SAMPLES_PER_CYCLE, jakes_records
-from netsim.radio.draws import link_keys, node_keys
+from netsim.radio.draws import link_keys, node_keys, receiver_keys
 from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout
 from netsim.radio.pathloss import LIGHT_M_PER_S
 from netsim.radio.scheduling.user_function import Demand, UserScheduler
@@ -27,7 +28,6 @@ STEADY, BLOCKS, DOPPLER = range(3)
 NEVER = 1 << 62
 
 _WALKING_M_PER_S = 3 / 3.6
-_STEP_M = 1.0
 _GAINS_AT_ONCE = 20_000
 _NR_ESTIMATE_GAP = 2.0
 
@@ -44,6 +44,7 @@ RADIO_LINK = record_type(
     sensitivity=float,
     slice_start=float,
     slice_width=float,
+    attached_s=float,  # when its latest handover is over
     # What the link asks the scheduler for.
     backlog_bits=int,
     sent_bits=float,  # the part of the backlog that a steady stream has carried so far
@@ -53,7 +54,7 @@ RADIO_LINK = record_type(
     # What it gets.
     width=float,
     chunk=int,
-    interference=float,  # over the noise
+    interference=float,  # over the noise; from other cells, the mean that the scheduler expects
     # The scheduler's memory.
     had_turn=bool,
     weight=float,
@@ -77,10 +78,13 @@ BAND = record_type(
     turn_slot=int,
     duty=float,  # the part of this slot that the band may use
     stale=bool,  # its links have changed since it was last shared
+    is_wanted=bool,  # a link has asked for some of this slot
     asked_s=float,  # when the user's scheduler is asked
 )
-CHUNK = record_type(subband=int, width=float, next=int, sinr=float)
+CHUNK = record_type(subband=int, start=float, width=float, next=int)
 """The part of a link's allocation that lies in one sub-band."""
+PART = record_type(width=float, sinr=float)
+"""The part of a transmission that has one SINR."""
 
 
 class RadioState(Shared):
@@ -91,9 +95,12 @@ class RadioState(Shared):
         sizes = np.array([len(band.links) for band in layout.bands])
         subbands, devices = len(layout.subband_edges) - 1, layout.device.max() + 1
         by_subband = (len(layout.src), subbands)
-        chunks, users = sizes.max() + subbands * (1 + devices), (0, 0)
+        neighbours = Neighbours(layout, seed, path=np.zeros(1, RADIO_LINK))
+        # Cells that interfere are all shared before any sends, and any cell can get all terminals.
+        links, bands = (sizes.sum(), len(sizes)) if layout.coverage else (sizes.max(), 1)
+        chunks, users = links + subbands * (bands + devices), (0, 0)
         if isinstance(settings.slices, UserSlices):
-            chunks, users = chunks + sizes.max() * subbands, by_subband
+            chunks, users = chunks + links * subbands, by_subband
         if isinstance(phy, NewRadio):
             assert layout.grid
             slot_s, gap = layout.grid.slot_s, _NR_ESTIMATE_GAP
@@ -106,9 +113,12 @@ class RadioState(Shared):
             links=_link_table(layout),
             bands=_band_table(layout, sizes),
             active=np.zeros(sizes.sum(), int),
-            scratch=np.zeros(sizes.max(), int),
+            scratch=np.zeros(links, int),
             chunks=np.zeros(chunks, CHUNK),
             chunk_count=0,
+            parts=np.zeros(chunks + len(neighbours.summed), PART),
+            part_count=0,
+            neighbours=neighbours,
             edges=layout.subband_edges,
             units=float(layout.units),
             whole_units=bool(layout.grid),
@@ -121,7 +131,7 @@ class RadioState(Shared):
             allowed_w=np.zeros((0, 0)),  # on one unit, likewise
             first_step=0,
             step=0,
-            step_s=np.inf,
+            step_s=float(layout.radios.step_s),
             fading=STEADY,
             block_s=np.inf,
             steady_amplitude=0.0,
@@ -152,14 +162,15 @@ class RadioState(Shared):
         speeds = np.zeros(len(layout.device))
         for node, track in layout.radios.tracks.items():
             speeds[node] = track.speed_m_per_s
-        if speeds.any():
-            self.step_s = _STEP_M / speeds.max()
         self.load_gains(0)
         if isinstance(fading, NoFading):
             return
         mutual = (layout.direction == SIDELINK) | bool(settings.tdd or settings.phy.kind == "wifi")
         keys = node_keys(seed, "fading", layout.radios.names)
         self.links["key"] = link_keys(keys, layout.src, layout.dst, mutual)
+        if layout.coverage:
+            self.neighbours.sender_keys = keys
+            self.neighbours.receiver_keys = receiver_keys(keys, bool(settings.tdd))
         if isinstance(fading, Rician):
             k = 10 ** (fading.k / 10)
             self.steady_amplitude, self.scattered_amplitude = np.sqrt(np.array([k, 1]) / (k + 1))
@@ -173,12 +184,17 @@ class RadioState(Shared):
         self.links["doppler_ratio"], self.records = doppler_hz / doppler_hz.max(), jakes_records()
 
     def load_gains(self, step: int) -> None:
-        """Work out the mean gains for some steps of the nodes' movement, from `step` on."""
+        """Work out the mean gains for some steps of the nodes' movement, among them `step`."""
         layout, paths = self.layout, self.layout.start
         usable = np.ones(paths.gain_db.shape, bool)
+        count = int(np.clip(_GAINS_AT_ONCE // paths.gain_db.size, 1, 256))
+        if layout.coverage:
+            count = layout.coverage.block_steps
+            step -= step % count
+        if layout.shares_band:
+            self.neighbours.load(layout, step)
         if tracks := layout.radios.tracks:
-            steps = np.arange(step, step + np.clip(_GAINS_AT_ONCE // paths.gain_db.size, 1, 256))
-            paths = layout.propagation.at(steps * self.step_s)
+            paths = layout.propagation.at(np.arange(step, step + count) * self.step_s)
             usable = paths.ground_m <= layout.settings.pathloss.ground_range_m[1]
             # A node on a closed track comes back, so its traffic can wait for it.
             returns = [node for node, track in tracks.items() if track.closed]
@@ -192,6 +208,30 @@ class RadioState(Shared):
         self.gains = np.ascontiguousarray(10 ** (paths.gain_db / 10) / layout.noise_w_per_unit)
         if layout.power_control:
             self.allowed_w = np.ascontiguousarray(layout.allowed_w(10 ** (paths.gain_db / 10)))
+
+    def change_cells(self, layout: RadioLayout, moved: np.ndarray) -> None:
+        """Take on a layout in which the links `moved` are in other cells, and on no band's list."""
+        bands, links = self.bands, self.links
+        band_of = np.repeat(bands["number"], [len(band.links) for band in self.layout.bands])
+        listed = np.arange(len(band_of)) < (bands["first"] + bands["count"])[band_of]
+        listed &= ~np.isin(self.active, moved)
+        sizes, band_of = np.array([len(band.links) for band in layout.bands]), band_of[listed]
+        bands["first"], bands["count"] = (
+            sizes.cumsum() - sizes,
+            np.bincount(band_of, None, len(sizes)),
+        )
+        ranks = np.arange(len(band_of)) - np.searchsorted(band_of, band_of)
+        self.active[bands["first"][band_of] + ranks] = self.active[listed]
+
+        fresh = _link_table(layout)
+        if self.fading != STEADY:
+            near = self.neighbours
+            fresh["key"] = near.sender_keys[layout.src] + near.receiver_keys[layout.dst]
+        for kept in ("doppler_ratio", "backlog_bits", "sent_bits", "updated_s", "band_time_s"):
+            fresh[kept] = links[kept]
+        links[moved] = fresh[moved]
+        links["slice_start"], links["slice_width"] = layout.slices.T
+        self.layout, self.gains = layout, np.zeros((0, 0))
 
     def ask_user(self, number: int) -> None:
         """Have the user's function fill in `user_shares` for the links of a band."""

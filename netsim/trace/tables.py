@@ -127,7 +127,7 @@ TABLES = {
         ("energy_j", _REAL, "energy of sending and receiving it, over all hops"),
         ("device_energy_j", _REAL, "the data nodes' part of that"),
         ("queueing_s", _REAL, "of its latency, the wait behind other messages, also its sender's"),
-        ("slot_wait_s", _REAL, "the time that it waited for a grant, or for a slot to begin"),
+        ("slot_wait_s", _REAL, "the time that it waited for a grant, a slot or a handover's end"),
         ("transmission_s", _REAL, "the time that its last packet waited for its bits to be sent"),
         ("propagation_s", _REAL, "the time in flight: latency and jitter"),
         ("retry_s", _REAL, "the time that losses added"),
@@ -143,7 +143,7 @@ TABLES = {
         ("z_m", _REAL, "the height of its antenna"),
     ),
     "links": _table(
-        "one direction of a link, over the whole run",
+        "one direction of a link, over the whole run; for a terminal, in one of its cells",
         *_LINK,
         ("medium", _TEXT, "wired, cell, d2d, or free for the link that attaches an added hub"),
         ("capacity_bps", _REAL, "a wire's mean rate; a radio's on the whole band at its mean SNR"),
@@ -156,11 +156,19 @@ TABLES = {
         ("band_time_s", _REAL, "a radio's airtime, weighted by its share of the band"),
         ("tx_energy_j", _REAL, "energy that its sender spent"),
         ("rx_energy_j", _REAL, "energy that its receiver spent"),
-        ("distance_m", _REAL, "between the antennas; this and the rest are a radio's, at time 0"),
+        (
+            "distance_m",
+            _REAL,
+            "between the antennas; this and the rest are a radio's as it first joined its cell",
+        ),
         ("los", _BOOL, "whether it has a line of sight"),
         ("pathloss_db", _REAL, "path loss, without shadowing or walls"),
         ("shadowing_db", _REAL, "further loss by shadowing"),
-        ("snr_db", _REAL, "mean SNR, with the sender's power spread over the whole band"),
+        (
+            "snr_db",
+            _REAL,
+            "mean SNR without interference, with the sender's power on the whole band",
+        ),
     ),
     "packets": _table(
         "a packet on one link; written with `trace: {packets: true}`",
@@ -234,6 +242,14 @@ TABLES = {
         ("state", _TEXT, "down or up"),
         ("cause", _TEXT, "event or battery"),
     ),
+    "handovers": _table(
+        "a terminal changing cells",
+        ("time_s", _REAL, "when it left the one"),
+        ("end_s", _REAL, "when it could use the other"),
+        ("node", _TEXT, "the terminal"),
+        ("source", _TEXT, "the base station that it left"),
+        ("target", _TEXT, "the one that it joined"),
+    ),
     "node_metrics": _table(
         "one node at a scoring",
         _ROUND,
@@ -261,5 +277,5 @@ TABLES |= {
     INFERENCE + name: TABLES[name].with_metadata(
         TABLES[name].metadata | {b"doc": f"as in {name}, for the inference phase".encode()}
     )
-    for name in ("messages", "compute", "links", "outages", "packets", "slots")
+    for name in ("messages", "compute", "links", "outages", "handovers", "packets", "slots")
 }

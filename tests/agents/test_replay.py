@@ -56,6 +56,23 @@ def test_a_replay_gives_the_trace_of_a_coupled_run(scheme, network):
     assert replayed.row["time_s"] > 0
 
 
+@pytest.mark.parametrize("transport", ["reliable", "tcp"])
+@pytest.mark.parametrize("phy", ["shannon", "nr"])
+@pytest.mark.parametrize("scheme", ["inl", "fl", "sl", "ce-gatta", "hierarchical-fl"])
+def test_they_agree_while_terminals_change_cells(scheme, phy, transport):
+    handover = {"time_to_trigger": "10 ms", "interruption": "5 ms"}
+    mobility = {"kind": "waypoint", "speed": 100, "radius": 60}
+    network = {
+        "topology": {"kind": "cells", "cells": 3, "nodes": 3, "radius": 30, "handover": handover},
+        "link": {"capacity": "100 Mbit/s"},
+        "radio": {"bandwidth": 1e6 if phy == "nr" else 1e4, "phy": phy, "mobility": mobility},
+        "transport": transport,
+    }
+    replayed = run(scheme, network=network, **BLOCKS)
+    assert hashes(replayed.trial).recording and len(replayed.handovers)
+    assert_same(replayed, run(scheme, network=network, mode="coupled", **BLOCKS))
+
+
 @pytest.mark.parametrize("congestion", ["cubic", "bbr"])
 @pytest.mark.parametrize("scheme", BLIND)
 def test_they_agree_under_tcp_though_it_loses_packets(scheme, congestion):

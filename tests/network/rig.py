@@ -103,10 +103,11 @@ def carry(
     while engine.advance(state, float(until_s)) < until_s:
         pass
     lost = [net.lost_packets(place).tolist() for place in range(engine.ended_count(state))]
-    rows = pd.DataFrame(net.close(until_s))
+    ended = net.close(until_s)
+    rows = pd.DataFrame(ended)
     rows["lost"] = pd.Series(lost, dtype=object)
     rows["status"] = np.array(STATUSES)[rows.status]
-    rows["slowest_link"] = net.link_names(rows.slowest_link.to_numpy()).to_pylist()
+    rows["slowest_link"] = net.slowest_links(ended).to_pylist()
     rows["ended"] = np.arange(len(rows))
     rows = rows.sort_values("message", ignore_index=True)
     return Outcome(messages=rows, tables=tables, topology=topology, state=state, network=net)

@@ -4,11 +4,11 @@ import pytest
 
 from netsim.errors import InputError
 from netsim.network.topology.graph_spec import MOST_LINKS, MOST_NODES
-from netsim.network.topology.text_files import MOST_BYTES
 from netsim.scenario.reader import MAX_BYTES, MAX_VALUES
 from netsim.scenario.sweep import MAX_POINTS
 from netsim.scenario.tree import MAX_DEPTH
 from netsim.study.study import Study
+from netsim.tabular.text_files import MOST_BYTES
 
 
 def test_the_manual_states_the_limits_that_the_code_keeps():

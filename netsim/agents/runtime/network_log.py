@@ -29,5 +29,5 @@ class NetworkLog:
 
     def _in_words(self, ended: dict[str, Any]) -> Ended:
         ended["status"] = named(ended["status"], STATUSES)
-        ended["slowest_link"] = self.network.link_names(ended["slowest_link"])
+        ended["slowest_link"] = self.network.slowest_links(ended)
         return ended.pop("tag"), ended

@@ -9,43 +9,57 @@ import numpy as np
 from netsim.compiled import Shared
 from netsim.errors import SimulationError
 from netsim.network.engine.abort import abort
+from netsim.network.engine.link_ends import LinkEnds
 from netsim.network.engine.state import NetworkState
 from netsim.network.engine.tables import FREE
 from netsim.network.topology import Topology
+from netsim.network.topology.routing import prepare_routes
 
 
 class Failures:
-    """What is down. It is made at a run's first failure, and tells the transport of each."""
+    """What is down. It tells the transport of each change of routes."""
 
-    def __init__(self, topology: Topology, state: NetworkState) -> None:
-        self._topology, self._state = topology, state
+    def __init__(self, topology: Topology, state: NetworkState, ends: LinkEnds) -> None:
+        self._topology, self._state, self._ends = topology, state, ends
         self._node_up = np.ones(len(topology.nodes), bool)
         self._link_up = np.ones(len(topology.link_src), bool)
-        state.transport.expect_failures(state)
+        self._expected = False
 
     def set_node_up(self, node: int, up: bool, now_s: float) -> None:
         """Take a node down with all its links, or bring it back."""
         if self._node_up[node] != up:
             self._node_up[node] = up
-            self._reroute(now_s)
+            self.reroute(now_s)
 
     def set_link_up(self, a: int, b: int, up: bool, now_s: float) -> None:
-        """Take both directions of a link down, or bring them back."""
+        """Take both directions of a link down, or bring them back.
+
+        A terminal's link goes by its first cell, wherever the terminal is now.
+        """
         src, dst, names = self._topology.link_src, self._topology.link_dst, self._topology.nodes
         both = ((src == a) & (dst == b)) | ((src == b) & (dst == a))
         if not both.any():
             raise SimulationError(f"there is no link between {names[a]} and {names[b]}")
         self._link_up[both] = up
-        self._reroute(now_s)
+        self.reroute(now_s)
 
-    def _reroute(self, now_s: float) -> None:
+    def is_working(self, links: np.ndarray) -> np.ndarray:
+        """Whether each of these links, and its sender, is up."""
+        return self._link_up[links] & self._node_up[self._ends.src[links]]
+
+    def reroute(self, now_s: float) -> None:
+        """Find routes over the links that are up, between the nodes that they now join."""
         from scipy.sparse import csr_array
         from scipy.sparse.csgraph import connected_components
 
         state, topology, nodes = self._state, self._topology, len(self._node_up)
         state.now_s = now_s
-        up = self._link_up & self._node_up[topology.link_src] & self._node_up[topology.link_dst]
-        routes = topology.routes(up)
+        if not self._expected:
+            self._expected = True
+            state.transport.expect_failures(state)
+        src, dst = self._ends.src, self._ends.dst
+        up = self._link_up & self._node_up[src] & self._node_up[dst]
+        routes = prepare_routes(nodes, src, dst, topology.index[topology.hub], up)
         graph = csr_array((np.ones(len(routes.dst)), routes.dst, routes.first), (nodes, nodes))
         components = connected_components(graph, directed=False)[1]
         routes.component[:] = np.where(self._node_up, components, -1)

@@ -30,6 +30,8 @@ def submit(
     if not (in_time and between_nodes and 0 <= bits <= _MOST_BITS):
         call_python(state, "refuse_message", bits)
     _check_time(state, now_s)
+    if state.change_s <= now_s:
+        call_python(state, "on_change", 0)
     if not copy or state.payloads == 0:
         state.payloads += 1
     state.transport.send(state, open_message(state, src, dst, bits, tag))
@@ -43,7 +45,12 @@ def advance(state: NetworkState, until_s: float) -> float:
     """
     while True:
         time_s, source = next_event(state.events)
-        if time_s == math.inf or time_s > (state.now_s if state.just_ended else until_s):
+        last_s = state.now_s if state.just_ended else until_s
+        if state.change_s <= min(time_s, last_s) and time_s < math.inf:
+            state.now_s = max(state.now_s, state.change_s)
+            call_python(state, "on_change", 0)
+            continue
+        if time_s == math.inf or time_s > last_s:
             break
         _check_time(state, time_s)
         state.now_s = time_s

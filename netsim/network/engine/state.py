@@ -1,14 +1,15 @@
 """The state of a network while a run goes on, as the compiled code sees it."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
 from netsim.compiled import Shared
 from netsim.errors import SimulationError
 from netsim.network.engine.events import EventQueue
+from netsim.network.engine.link_ends import LinkEnds
 from netsim.network.engine.storage import Log, Pool
 from netsim.network.engine.tables import (
     FLOW,
@@ -25,7 +26,7 @@ from netsim.network.engine.tables import (
 from netsim.network.settings import NetworkTrace
 from netsim.network.topology import Topology
 from netsim.radio.draws import link_keys, node_keys
-from netsim.trace.writer import TraceWriter, named
+from netsim.trace.writer import TraceWriter
 from netsim.units import LAST_S
 
 _THE_END = (
@@ -47,6 +48,7 @@ class Setup:
         holds_data = np.isin(topology.nodes, topology.data_nodes)
         self.links["from_device"] = holds_data[topology.link_src]
         self.links["to_device"] = holds_data[topology.link_dst]
+        self.ends = LinkEnds(topology)
         self.events = EventQueue()
         self.events.add_sources(len(self.links))
         self.message_pool, self.flow_pool, self.train_pool = Pool(), Pool(), Pool()
@@ -60,12 +62,6 @@ class Setup:
         keys = node_keys(self.seed, "link", topology.nodes)
         return link_keys(keys, topology.link_src, topology.link_dst, mutual=False)
 
-    def link_ends(self, links: np.ndarray) -> dict[str, pa.Array]:
-        """The columns `src` and `dst` of a table whose rows are about `links`."""
-        topology = self.topology
-        src, dst = topology.link_src[links], topology.link_dst[links]
-        return {"src": named(src, topology.nodes), "dst": named(dst, topology.nodes)}
-
 
 class NetworkState(Shared):
     """The engine's tables. `media` stands for all of `each_medium`, and picks one by the link."""
@@ -75,6 +71,12 @@ class NetworkState(Shared):
     gap_count: int
     ended_count: int
     drained: int
+    on_change: Callable[[int], None]
+    """Makes the changes, such as handovers, that are due by now, and sets the next `change_s`.
+
+    It is called only if there is an event or a message at that time or later, so that nodes which
+    move for ever keep no run going.
+    """
     check_ins = 0
 
     def __init__(
@@ -90,6 +92,7 @@ class NetworkState(Shared):
         watched = packet_log.wanted or broadcast or transport.hears_each_packet
         super().__init__(
             now_s=0.0,
+            change_s=math.inf,
             payload_bits=payload_bits,
             packet_bits=payload_bits + header_bits,
             least_packet_bits=max(medium.least_packet_bits for medium in each_medium),
@@ -101,7 +104,7 @@ class NetworkState(Shared):
             events=setup.events,
             routes=Shared(**topology.routes()._asdict()),
             links=setup.links,
-            transmitters=np.zeros(setup.links["transmitter"].max() + 1, TRANSMITTER),
+            transmitters=np.zeros(3 * len(topology.nodes) if broadcast else 0, TRANSMITTER),
             messages=np.zeros(0, MESSAGE),
             message_pool=setup.message_pool,
             flows=np.zeros(0, FLOW),

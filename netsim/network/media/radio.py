@@ -21,7 +21,7 @@ from netsim.network.engine.storage import Log, new_row
 from netsim.network.engine.tables import UNLIMITED
 from netsim.network.media.base import Medium
 from netsim.radio.channel import fading_at, gains_at
-from netsim.radio.layout import SIDELINK, UPLINK
+from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout
 from netsim.radio.over_the_air import Superposition, superpose
 from netsim.radio.pathloss import LIGHT_M_PER_S
 from netsim.radio.scheduling.band import activate, drop_idle
@@ -50,33 +50,37 @@ class RadioMedium(Medium):
     def __init__(self, setup: Setup, number: int, link_numbers: np.ndarray, **fields: Any) -> None:
         layout, links = setup.topology.radio, setup.links
         assert layout
-        band_of = np.zeros(len(links), int)
-        for band, (_, members) in enumerate(layout.bands):
-            band_of[members] = band
         super().__init__(
             setup,
             number,
             link_numbers,
             timers=fields.pop("timers", len(layout.bands)),
             radio=RadioState(layout, setup.seed),
-            band_of=band_of,
+            band_of=np.zeros(len(links), int),
             reassembly=np.zeros(len(links), REASSEMBLY),
             slot_log=Log(SLOT_LOG, setup.trace.slots, partial(_write_slots, setup)),
             **fields,
         )
         settings, transport = layout.settings, setup.topology.settings.transport_kind
-        direction = layout.direction[link_numbers]
-        flight_s = layout.start.distance_m[0, layout.pair[link_numbers]] / LIGHT_M_PER_S
-        core_s = np.where(direction == SIDELINK, 0.0, settings.core_latency)
-        links["latency_s"][link_numbers] = flight_s + core_s
         links["arq"][link_numbers] = transport.radio_arq
         queue = transport.queue_packets(settings.queue)
         links["queue_limit"][link_numbers] = UNLIMITED if queue is None else queue
-        transmitter = 3 * layout.src[link_numbers] + direction
-        links["transmitter"][link_numbers] = np.where(direction == UPLINK, -1, transmitter)
+        self.first_layout = layout
+        self.place_links(links, link_numbers, layout.start.distance_m[0])
+
+    def place_links(self, links: np.ndarray, numbers: np.ndarray, distance_m: np.ndarray) -> None:
+        """Fill in what depends on the ends of the links `numbers`. Distances are by pair."""
+        layout: RadioLayout = self.radio.layout
+        for band, (_, members) in enumerate(layout.bands):
+            self.band_of[members] = band
+        direction = layout.direction[numbers]
+        core_s = np.where(direction == SIDELINK, 0.0, layout.settings.core_latency)
+        links["latency_s"][numbers] = distance_m[layout.pair[numbers]] / LIGHT_M_PER_S + core_s
+        transmitter = 3 * layout.src[numbers] + direction
+        links["transmitter"][numbers] = np.where(direction == UPLINK, -1, transmitter)
 
     def nominal_rates_bps(self) -> np.ndarray:
-        return self.radio.layout.best_rates_bps(self.link_numbers)
+        return self.first_layout.best_rates_bps(self.link_numbers)
 
     def rates_bps(self, links: np.ndarray, now_s: float) -> np.ndarray:
         """On the whole band, with the fading of this instant."""
@@ -90,15 +94,12 @@ class RadioMedium(Medium):
 
     def finish(self, columns: dict[str, Any]) -> None:
         self.slot_log.flush()
-        layout, own = self.radio.layout, self.link_numbers
-        snr = np.full(len(layout.src), np.nan)
-        snr[own] = layout.mean_snr(layout.start, own)[0]
-        columns["capacity_bps"][own] = layout.capacity_bps(snr[own], own)
-        columns["snr_db"] = 10 * np.log10(snr)
-        columns["band_time_s"] = pa.array(self.radio.links["band_time_s"], mask=np.isnan(snr))
-        for name in ("distance_m", "los", "pathloss_db", "shadowing_db"):
-            values = getattr(layout.start, name)[0, layout.pair]
-            columns[name] = pa.array(values, mask=layout.direction < 0)
+        layout, own = self.first_layout, self.link_numbers
+        budgets = layout.budgets(layout.start, own)
+        columns["capacity_bps"][own] = budgets.pop("capacity_bps")
+        budgets["band_time_s"] = self.radio.links["band_time_s"][own]
+        rows = pa.array(np.cumsum(layout.direction >= 0) - 1, mask=layout.direction < 0)
+        columns |= {name: pa.array(values).take(rows) for name, values in budgets.items()}
 
     def over_the_air(
         self,
@@ -122,6 +123,16 @@ class RadioMedium(Medium):
         """Stop sending a train that is aborted, and has `ahead_bits` before it in the queue."""
         raise NotImplementedError
 
+    @method
+    def leave_cell(self, state: NetworkState, at: int) -> None:
+        """Stop sending on a link whose terminal changes cells. Its queue stays as it is."""
+        raise NotImplementedError
+
+    @method
+    def restart_band(self, state: NetworkState, number: int) -> None:
+        """Links have left a band, or joined it."""
+        raise NotImplementedError
+
 
 def _write_slots(setup: Setup, rows: np.ndarray) -> None:
     layout = setup.topology.radio
@@ -133,7 +144,7 @@ def _write_slots(setup: Setup, rows: np.ndarray) -> None:
         columns["resource_blocks"] = rows["width"].astype(int)
     if layout.settings.phy.kind != "shannon":
         columns["mcs"] = rows["mcs"]
-    setup.writer.write("slots", columns | setup.link_ends(rows["link"]))
+    setup.writer.write("slots", columns | setup.ends.columns(rows["link"], rows["start_s"]))
 
 
 @inner

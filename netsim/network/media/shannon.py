@@ -1,9 +1,13 @@
 """Radio links that send at the Shannon rate, without errors.
 
-    rate = duty * sum over the link's chunks of width * min(log2(1 + SINR / gap), cap)
+    rate = duty * sum over the link's parts of the band of width * min(log2(1 + SINR / gap), cap)
 
 Rates hold until a fading block or turn ends, or a link starts or stops. Bits are added up across
 those stretches, so a deep fade delays a message for no longer than the fade lasts.
+
+Among cells that interfere, a change in one has all of that direction shared and rated anew. While
+more than `_FEW_BANDS` are busy that is done at most once in a slot, which keeps the work in
+proportion to their number. Until then, a band that changes meets the interference as it was.
 """
 
 import math
@@ -26,13 +30,19 @@ from netsim.network.media.radio import (
     remove_backlog,
 )
 from netsim.network.topology import Topology
-from netsim.radio.channel import drawn_w, efficiency, measure, move_to, period_at
+from netsim.radio.cells.interference import announce, expect_interference
+from netsim.radio.channel import attached_s, drawn_w, efficiency, move_to, period_at
 from netsim.radio.layout import SIDELINK
 from netsim.radio.scheduling.band import drop_idle, takes_turns
 from netsim.radio.scheduling.dispatch import allocate
 from netsim.radio.scheduling.proportional_fair import note_service
+from netsim.radio.sinr import measure
 from netsim.radio.state import FINISH_TOGETHER, PROPORTIONAL_FAIR, USER
 
+_FEW_BANDS = 8
+
+DIRECTION = record_type(stamp=int, busy_bands=int, calm_until_s=float)
+"""The uplinks or the downlinks of cells that interfere, as they were last rated together."""
 STREAM = record_type(
     rate_bps=float,
     sinr=float,
@@ -44,13 +54,24 @@ STREAM = record_type(
 
 
 class Shannon(RadioMedium):
-    """The radio links under `phy: shannon`. `until_s` is when each band's rates expire."""
+    """The radio links under `phy: shannon`. `until_s` is when each band's rates expire.
+
+    After the bands' timers come those of the `directions`.
+    """
 
     def __init__(self, setup: Setup, number: int, link_numbers: np.ndarray) -> None:
         assert setup.topology.radio
         streams = np.zeros(len(setup.links), STREAM)
-        until_s = np.zeros(len(setup.topology.radio.bands))
-        super().__init__(setup, number, link_numbers, streams=streams, until_s=until_s)
+        bands, directions = len(setup.topology.radio.bands), np.zeros(SIDELINK + 1, DIRECTION)
+        super().__init__(
+            setup,
+            number,
+            link_numbers,
+            timers=bands + len(directions),
+            streams=streams,
+            until_s=np.zeros(bands),
+            directions=directions,
+        )
 
     @staticmethod
     def serves(topology: Topology) -> np.ndarray:
@@ -68,7 +89,11 @@ class Shannon(RadioMedium):
     @method
     def on_timer(self, state: NetworkState, timer: int) -> None:
         """Let a band's finished packets leave, share it anew if need be, and find its next step."""
-        radio, band, now_s = self.radio, self.radio.bands[timer], state.now_s
+        radio, now_s = self.radio, state.now_s
+        if timer >= len(radio.bands):
+            _rate_all_cells(self, state, timer - len(radio.bands))
+            return
+        band = radio.bands[timer]
         state.work += band.count
         _progress_band(self, state, band)
         for place in range(band.first, band.first + band.count):
@@ -82,23 +107,15 @@ class Shannon(RadioMedium):
                 if link.backlog_bits == 0:
                     stream.rate_bps = 0.0
         drop_idle(radio, band)
-        if band.count and (band.stale or self.until_s[timer] <= now_s):
-            _set_rates(self, state, band)
-
-        next_s = self.until_s[timer] if band.count else math.inf
-        for place in range(band.first, band.first + band.count):
-            at = radio.active[place]
-            stream = self.streams[at]
-            stream.finish_s = math.inf
-            if stream.rate_bps > 0:
-                if stream.goal_bits == 0:
-                    head = state.trains[state.links[at].head]
-                    count = head.count if goes_whole(state, state.links[at], head) else 1
-                    stream.goal_bits = bits_of(state, head, count)
-                left_bits = max(stream.goal_bits - radio.links[at].sent_bits, 0.0)
-                stream.finish_s = now_s + left_bits / stream.rate_bps
-                next_s = min(next_s, stream.finish_s)
-        schedule(state.events, self.first_timer + timer, next_s)
+        if band.stale or self.until_s[timer] <= now_s:
+            if band.count:
+                radio.chunk_count = 0
+                _share(self, state, band)
+                _set_rates(self, state, band)
+            if radio.neighbours.interfere:
+                due_s = max(self.directions[band.direction].calm_until_s, now_s)
+                schedule(state.events, self.first_timer + len(radio.bands) + band.direction, due_s)
+        _find_next_step(self, state, band)
 
     @method
     def unbooked(self, state: NetworkState, at: int, now_s: float) -> tuple[int, float, float]:
@@ -116,10 +133,20 @@ class Shannon(RadioMedium):
 
     @method
     def on_abort(self, state: NetworkState, at: int) -> None:
-        band = remove_backlog(self, state, at)
+        self.restart_band(state, remove_backlog(self, state, at).number)
+
+    @method
+    def leave_cell(self, state: NetworkState, at: int) -> None:
+        """What has been sent of the next packets counts in the new cell."""
+        _progress_band(self, state, self.radio.bands[self.band_of[at]])
+        self.streams[at].rate_bps, self.streams[at].finish_s = 0.0, math.inf
+
+    @method
+    def restart_band(self, state: NetworkState, number: int) -> None:
+        band = self.radio.bands[number]
         band.stale = True
-        next_s = state.now_s if band.count else math.inf
-        schedule(state.events, self.first_timer + band.number, next_s)
+        is_heard = band.count + self.directions[band.direction].busy_bands > 0
+        schedule(state.events, self.first_timer + number, state.now_s if is_heard else math.inf)
 
     @method
     def abandon(self, state: NetworkState, at: int, ahead_bits: int) -> None:
@@ -162,14 +189,58 @@ def _progress(shannon: Shannon, state: NetworkState, band: Record, at: int) -> N
         note_service(radio, link, stream.rate_bps, elapsed_s, now_s)
         if shannon.slot_log.wanted:
             log_slot(shannon, at, link.updated_s, now_s, stream.sinr, bits)
-    if stream.rate_bps > 0 or (band.duty == 0 and link.wanted > 0):
-        sending_s = elapsed_s if band.duty else 0.0
+    is_shut_out = (band.duty == 0 and link.wanted > 0) or link.updated_s < link.attached_s
+    if stream.rate_bps > 0 or is_shut_out:
+        sending_s = elapsed_s if stream.rate_bps > 0 else 0.0
         note_time(state, at, sending_s, 0.0, elapsed_s - sending_s)
     link.updated_s = now_s
 
 
 @inner
-def _set_rates(shannon: Shannon, state: NetworkState, band: Record) -> None:
+def _rate_all_cells(shannon: Shannon, state: NetworkState, direction: int) -> None:
+    """Share every busy band of a direction, and only then find their rates."""
+    radio, together = shannon.radio, shannon.directions[direction]
+    schedule(state.events, shannon.first_timer + len(radio.bands) + direction, math.inf)
+    slot, block = period_at(state.now_s, radio.slot_s), period_at(state.now_s, radio.block_s)
+    radio.chunk_count = together.busy_bands = 0
+    for number in range(direction, len(radio.bands), 2):
+        band = radio.bands[number]
+        if band.count:
+            state.work += band.count
+            together.busy_bands += 1
+            _progress_band(shannon, state, band)
+            _share(shannon, state, band)
+            announce(radio, band, together.stamp + 1, block)
+    together.stamp += 1
+    for number in range(direction, len(radio.bands), 2):
+        if radio.bands[number].count:
+            _set_rates(shannon, state, radio.bands[number])
+            _find_next_step(shannon, state, radio.bands[number])
+    together.calm_until_s = (slot + 1) * radio.slot_s if together.busy_bands > _FEW_BANDS else 0.0
+
+
+@inner
+def _find_next_step(shannon: Shannon, state: NetworkState, band: Record) -> None:
+    """Schedule the band for when its rates expire, or a link's next packets have been sent."""
+    radio, next_s = shannon.radio, shannon.until_s[band.number] if band.count else math.inf
+    for place in range(band.first, band.first + band.count):
+        at = radio.active[place]
+        stream = shannon.streams[at]
+        stream.finish_s = math.inf
+        if stream.rate_bps > 0:
+            if stream.goal_bits == 0:
+                head = state.trains[state.links[at].head]
+                count = head.count if goes_whole(state, state.links[at], head) else 1
+                stream.goal_bits = bits_of(state, head, count)
+            left_bits = max(stream.goal_bits - radio.links[at].sent_bits, 0.0)
+            stream.finish_s = state.now_s + left_bits / stream.rate_bps
+            next_s = min(next_s, stream.finish_s)
+    schedule(state.events, shannon.first_timer + band.number, next_s)
+
+
+@inner
+def _share(shannon: Shannon, state: NetworkState, band: Record) -> None:
+    """Give the band to its links, and say until when that holds."""
     radio, now_s = shannon.radio, state.now_s
     move_to(radio, now_s)
     block, band.slot = period_at(now_s, radio.block_s), period_at(now_s, radio.slot_s)
@@ -181,25 +252,37 @@ def _set_rates(shannon: Shannon, state: NetworkState, band: Record) -> None:
         until_s = min(until_s, (band.slot + 1) * radio.slot_s)
     if until_s <= now_s:
         call_python(state, "refuse_time", 0)
-    shannon.until_s[band.number] = until_s
 
     for place in range(band.first, band.first + band.count):
         at = radio.active[place]
-        shannon.streams[at].rate_bps = 0.0
-        radio.links[at].wanted = math.inf if may_send(radio, state, at) else 0.0
-    if band.duty == 0:
-        return
-    allocate(radio, band, block, now_s)
+        link, may = radio.links[at], may_send(radio, state, at)
+        shannon.streams[at].rate_bps, link.width = 0.0, 0.0
+        ready_s = attached_s(radio, at) if may else 0.0
+        if ready_s > now_s:
+            may, until_s = False, min(until_s, ready_s)
+        link.wanted = math.inf if may else 0.0
+        if radio.neighbours.interfere:
+            expect_interference(radio, band, link, shannon.directions[band.direction].stamp)
+    shannon.until_s[band.number] = until_s
+    if band.duty > 0:
+        allocate(radio, band, block, now_s)
+
+
+@inner
+def _set_rates(shannon: Shannon, state: NetworkState, band: Record) -> None:
+    """Find the rate of each link that has some of the band. A broadcast's is its worst."""
+    radio, stamp = shannon.radio, shannon.directions[band.direction].stamp
+    block = period_at(state.now_s, radio.block_s)
     for place in range(band.first, band.first + band.count):
         receiver = radio.active[place]
         link, stream, worst_bps = radio.links[receiver], shannon.streams[receiver], math.inf
         while receiver >= 0 and link.width > 0:
-            measure(radio, band, link, receiver, block)
-            rate_bps, sinr, at = 0.0, 0.0, link.chunk
-            while at >= 0:
-                chunk = radio.chunks[at]
-                rate_bps += chunk.width * efficiency(radio, chunk.sinr)
-                sinr, at = sinr + chunk.width * chunk.sinr / link.width, chunk.next
+            measure(radio, band, link, receiver, block, stamp)
+            rate_bps, sinr = 0.0, 0.0
+            for at in range(radio.part_count):
+                part = radio.parts[at]
+                rate_bps += part.width * efficiency(radio, part.sinr)
+                sinr += part.width * part.sinr / link.width
             if rate_bps < worst_bps:
                 worst_bps, stream.rate_bps, stream.sinr = rate_bps, band.duty * rate_bps, sinr
             receiver = radio.links[receiver].next_receiver

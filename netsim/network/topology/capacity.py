@@ -7,8 +7,8 @@ import numpy as np
 
 from netsim.errors import Key
 from netsim.network.link import CapacityTrace, MahimahiTrace
-from netsim.network.topology.text_files import reading
 from netsim.settings import content_digest
+from netsim.tabular.text_files import reading
 
 _MAHIMAHI_BITS = 1500 * 8
 _SHORTEST_S, _LONGEST_S, _MOST_BITS = 1e-6, 1e8, 1e18

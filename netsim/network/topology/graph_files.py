@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from xml.parsers import expat
 
 from netsim.errors import InputError, Key
-from netsim.network.topology.text_files import reading
+from netsim.tabular.text_files import reading
 
 if TYPE_CHECKING:
     import networkx as nx

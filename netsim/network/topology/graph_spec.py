@@ -9,6 +9,7 @@ from pydantic import Field
 
 from netsim.errors import InputError, Key, suggest
 from netsim.network.link import Link
+from netsim.radio.cells.sites import CellPlan
 from netsim.settings import Count
 from netsim.units import Meters
 
@@ -46,6 +47,8 @@ class GraphSpec:
     notes: list[str] = field(default_factory=list)
     needs_latency: bool = False
     """Whether the graph gives latencies, so that a link without one is a gap, and not instant."""
+    cells: CellPlan | None = None
+    """Its cells, if they can interfere and terminals can change them."""
 
 
 def numbered_names(count: int) -> list[str]:

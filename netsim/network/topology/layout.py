@@ -27,10 +27,12 @@ from netsim.radio.checks import check_radio
 from netsim.radio.layout import SIDELINK, UPLINK, RadioLayout, lay_out_radio
 from netsim.radio.sites import refuse_radio_keys
 
+_BY_RADIO = {"cell", "d2d"}
+
 
 @dataclass(frozen=True, eq=False)
 class Topology:
-    """A connected network. Its directed links are sorted by sender, then receiver."""
+    """A connected network, with its directed links as they are at time 0."""
 
     settings: NetworkSettings
     nodes: tuple[str, ...]
@@ -81,9 +83,9 @@ class Topology:
             return self.radio.links
         return np.zeros(0, int)
 
-    def routes(self, up: np.ndarray | None = None) -> Routes:
-        """Routes over the links that are `up`, or else over all."""
-        up = np.ones(len(self.media), bool) if up is None else up
+    def routes(self) -> Routes:
+        """Routes over all links."""
+        up = np.ones(len(self.media), bool)
         return prepare_routes(
             len(self.nodes), self.link_src, self.link_dst, self.index[self.hub], up
         )
@@ -95,7 +97,7 @@ class Topology:
     def route(self, src: str, dst: str) -> tuple[str, ...]:
         """The nodes that a message passes, with both ends."""
         hops = find_route(self._routes, self.index[src], self.index[dst])
-        return (src, *(self.nodes[at] for at in self.link_dst[self._routes.path[:hops]]))
+        return (src, *(self.nodes[at] for at in self._routes.dst[self._routes.path[:hops]]))
 
     @cached_property
     def hub_uplinks(self) -> dict[int, int]:
@@ -158,9 +160,10 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
 
     wires = wire_up(edges, forward, backward, settings, sites, spec)
     stations = {edge.b for edge in edges if edge.medium == "cell"}
+    stations.update(spec.cells.stations if spec.cells else ())
     positions_m = _positions_m(spec, nodes, edges, stations, sites, settings)
     radio = None
-    if settings.radio and {"cell", "d2d"}.intersection(media):
+    if settings.radio and _BY_RADIO.intersection(media):
         scattered = spec.scattered - {name for name in sites if sites[name].position}
         in_cell = [edge.medium == "cell" for edge in edges]
         radio = lay_out_radio(
@@ -174,7 +177,9 @@ def lay_out(settings: NetworkSettings, sites: Mapping[str, Site], seed: int) -> 
             downlinks=np.array(backward)[in_cell],
             sidelinks=np.flatnonzero(np.array(media) == "d2d"),
             seed=seed,
+            plan=spec.cells,
         )
+        src, dst = radio.src, radio.dst
         spec.notes += check_radio(radio, scattered, sites)
     else:
         for name, site in sites.items():
@@ -232,10 +237,13 @@ def _positions_m(
             shift_m = np.subtract(places_m[station][:2], spec.places_m[station])
             places_m[terminal] = tuple(shift_m + places_m[terminal])
     positions_m = np.full((len(nodes), 3), np.nan)
+    radio = settings.radio
+    equipped = {end for edge in edges if edge.medium in _BY_RADIO for end in edge[:2]}
     for at, name in enumerate(nodes):
+        # A node's place on the ground may yet come from a table.
+        if radio and (name in places_m or name in equipped):
+            positions_m[at, 2] = radio.pathloss.station_height_m if name in stations else 1.5
         if place_m := places_m.get(name):
-            if radio := settings.radio:
-                positions_m[at, 2] = radio.pathloss.station_height_m if name in stations else 1.5
             positions_m[at, : len(place_m)] = place_m
     return positions_m
 

@@ -39,8 +39,9 @@ class Routes(NamedTuple):
 def prepare_routes(
     nodes: int, src: np.ndarray, dst: np.ndarray, hub: int, up: np.ndarray
 ) -> Routes:
-    """Routes over the sorted links from `src` to `dst`, each of which has its reverse."""
-    number, src, dst = np.flatnonzero(up), src[up], dst[up]
+    """Routes over the links from `src` to `dst` that are `up`, each of which has its reverse."""
+    number = np.flatnonzero(up)[np.argsort(src[up] * nodes + dst[up], kind="stable")]
+    src, dst = src[number], dst[number]
     first = np.searchsorted(src, np.arange(nodes + 1))
     reverse = np.lexsort((src, dst))
     trees = 1 + min(nodes, max(_MOST_CACHED // nodes, 1))

@@ -28,10 +28,14 @@ from netsim.network.topology.random_shapes import (
     ScaleFree,
     SmallWorld,
 )
+from netsim.radio.cells.settings import CellSettings
+from netsim.radio.cells.sites import CellPlan, hexagonal_sites
 from netsim.radio.mobility import point_in_ring
 from netsim.radio.settings import RadioSettings
 from netsim.settings import Count, NodeName, Settings, kinds
 from netsim.streams import generator
+
+_MOST_CELLS = 100_000
 
 
 class _Cellular(Settings):
@@ -41,9 +45,8 @@ class _Cellular(Settings):
     """Terminals lie at random within this distance of their base station; by default 100 m, and
     30 m indoors."""
 
-    def _scatter(
-        self, spec: GraphSpec, station: str, names: list[str], seed: int, radio: RadioSettings
-    ) -> None:
+    def _ring_m(self, radio: RadioSettings) -> tuple[float, float]:
+        """The least and the greatest distance of a terminal from its base station."""
         model = radio.pathloss
         nearest_m = max(model.ground_range_m[0], model.shortest_path_m)
         radius_m = self.radius or model.cell_radius_m
@@ -53,11 +56,13 @@ class _Cellular(Settings):
                 f"{model.ground_range_m[1]:g} m; choose another radius or pathloss",
                 ("network", "topology", "radius"),
             )
-        for name in names:
-            offset_m = point_in_ring(generator(seed, "place", name), nearest_m, radius_m)
-            spec.places_m[name] = tuple(offset_m + spec.places_m[station])
-            spec.edges.append(EdgeSpec(name, station, "cell"))
-        spec.scattered.update(names)
+        return nearest_m, radius_m
+
+
+def _place_terminal(spec: GraphSpec, name: str, station: str, offset_m: np.ndarray) -> None:
+    spec.places_m[name] = tuple(offset_m + spec.places_m[station])
+    spec.edges.append(EdgeSpec(name, station, "cell"))
+    spec.scattered.add(name)
 
 
 class Star(_Cellular):
@@ -69,36 +74,92 @@ class Star(_Cellular):
         names = numbered_names(self.nodes)
         if radio is None:
             return GraphSpec([*names, HUB], [EdgeSpec(name, HUB) for name in names])
-        spec = GraphSpec([*names, HUB], [], {HUB: (0.0, 0.0)})
-        self._scatter(spec, HUB, names, seed, radio)
+        spec, ring_m = GraphSpec([*names, HUB], [], {HUB: (0.0, 0.0)}), self._ring_m(radio)
+        for name in names:
+            _place_terminal(spec, name, HUB, point_in_ring(generator(seed, "place", name), *ring_m))
         return spec
 
 
-class Cells(_Cellular):
-    """Base stations bs1, bs2, ... in a row, each wired to the hub, with equal runs of the nodes."""
+class Cells(CellSettings, _Cellular):
+    """Base stations bs1, bs2, ..., each wired to the hub, with equal runs of the nodes."""
 
     kind: Literal["cells"] = "cells"
-    cells: Count = 2
-    """The number of base stations."""
+    cells: Annotated[Count, Field(le=_MOST_CELLS)] = 2
+    """The number of base stations; a site with sectors has three."""
+    layout: Literal["row", "hexagonal"] = "row"
+    """The sites stand along x, or in rings around the first: 1, 7, 19, 37 sites and so on."""
+    spacing: Length | None = None
+    """Distance between neighbouring sites; by default twice `radius`."""
+    occupied: Count | None = None
+    """The nodes are placed in this many cells, from bs1 on; by default in all."""
+
+    @model_validator(mode="after")
+    def _counts_fit(self) -> Self:
+        if self.cells % self.sectors:
+            raise InputError(
+                f"found {self.cells} cells, expected a multiple of the {self.sectors} sectors, "
+                "since each sector is a cell",
+                ("cells",),
+            )
+        if (self.occupied or 0) > self.cells:
+            raise InputError(
+                f"found {self.occupied}, and there are {self.cells} cells", ("occupied",)
+            )
+        return self
 
     def graph_spec(self, seed: int, radio: RadioSettings | None) -> GraphSpec:
         if radio is None:
             raise InputError("cells need a radio; add `radio: {}`", ("network", "radio"))
-        if self.cells > self.nodes:
+        names, (plan, spacing_m) = numbered_names(self.nodes), self._plan(radio)
+        backhaul = [EdgeSpec(station, HUB, "wired") for station in plan.stations]
+        spec = GraphSpec([*names, *plan.stations, HUB], backhaul)
+        if radio.phy and radio.phy.kind == "wifi":
+            self._refuse_for_access_points()
+        else:
+            spec.cells = plan
+        sites = hexagonal_sites() if self.layout == "hexagonal" else itertools.count()
+        for first in range(0, self.cells, self.sectors):
+            site = spacing_m * complex(next(sites))
+            for station in plan.stations[first : first + self.sectors]:
+                spec.places_m[station] = site.real, site.imag
+        for cell, members in enumerate(np.array_split(names, self.occupied or self.cells)):
+            for name in members.tolist():
+                offset_m = plan.offset_m(cell, generator(seed, "place", name))
+                _place_terminal(spec, name, plan.stations[cell], offset_m)
+        return spec
+
+    def _refuse_for_access_points(self) -> None:
+        """They share one channel, and each keeps the stations that were placed around it."""
+        for key, field in CellSettings.model_fields.items():
+            if getattr(self, key) not in (field.default, None):
+                raise InputError(
+                    "is for cells, and not for Wi-Fi's access points, which share one channel and "
+                    "keep their stations; remove this key",
+                    ("network", "topology", key),
+                )
+        if min(self.nodes, self.occupied or self.cells) < self.cells:
             raise InputError(
-                f"found {self.cells} cells for {self.nodes} nodes, expected a node in each",
+                f"found {self.cells} access points, expected a node at each",
                 ("network", "topology", "cells"),
             )
-        names, stations = (
-            numbered_names(self.nodes),
-            [f"bs{name}" for name in numbered_names(self.cells)],
-        )
-        spec = GraphSpec([*names, *stations, HUB], [EdgeSpec(s, HUB, "wired") for s in stations])
-        apart_m = 2 * (self.radius or radio.pathloss.cell_radius_m)
-        for at, members in enumerate(np.array_split(names, self.cells)):
-            spec.places_m[stations[at]] = (at * apart_m, 0.0)
-            self._scatter(spec, stations[at], members.tolist(), seed, radio)
-        return spec
+
+    def _plan(self, radio: RadioSettings) -> tuple[CellPlan, float]:
+        """The cells, and the spacing of their sites. Without a radius, terminals fill the gaps."""
+        nearest_m, radius_m = self._ring_m(radio)
+        spacing_m = self.spacing or 2 * radius_m
+        hexagon = self.layout == "hexagonal" and not self.radius
+        if not self.radius:
+            radius_m = spacing_m / (math.sqrt(3) if hexagon else 2)
+            model, farthest_m = radio.pathloss, radio.pathloss.ground_range_m[1]
+            if spacing_m < 2 * nearest_m or radius_m > farthest_m:
+                raise InputError(
+                    f"found {spacing_m:g} m, which puts terminals up to {radius_m:.4g} m from a "
+                    f"site, but the {model.kind} model holds from {nearest_m:g} m to "
+                    f"{farthest_m:g} m; choose another spacing or pathloss, or give a radius",
+                    ("network", "topology", "spacing"),
+                )
+        stations = tuple(f"bs{name}" for name in numbered_names(self.cells))
+        return CellPlan(self, stations, nearest_m, radius_m, hexagon), spacing_m
 
 
 class _Spaced(Settings):

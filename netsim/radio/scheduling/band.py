@@ -46,7 +46,8 @@ def estimate_efficiencies(radio: RadioState, band: Record, at: int, block: int) 
     link = radio.links[at]
     if link.estimate_block != block or link.estimate_step != radio.step:
         link.estimate_block, link.estimate_step, link.mean_efficiency = block, radio.step, 0.0
-        snr, subbands = mean_snr(radio, band, at, radio.units), len(radio.edges) - 1
+        snr = mean_snr(radio, band, at, radio.units) / (1 + link.interference)
+        subbands = len(radio.edges) - 1
         for subband in range(subbands):
             estimate = efficiency(radio, snr * fading_gain(radio, link, subband, block))
             radio.efficiencies[at, subband] = estimate
@@ -60,10 +61,10 @@ def rounding_offset(radio: RadioState, band: Record) -> float:
 
 
 @inner
-def give(radio: RadioState, link: Record, subband: int, width: float) -> None:
-    """Add `width` units of one sub-band to what the link has."""
+def give(radio: RadioState, link: Record, subband: int, start: float, width: float) -> None:
+    """Add `width` units of one sub-band, from the unit `start` on, to what the link has."""
     chunk = radio.chunks[radio.chunk_count]
-    chunk.subband, chunk.width, chunk.next = subband, width, link.chunk
+    chunk.subband, chunk.start, chunk.width, chunk.next = subband, start, width, link.chunk
     link.chunk, link.width, link.had_turn = radio.chunk_count, link.width + width, True
     radio.chunk_count += 1
 
@@ -76,6 +77,7 @@ def give_range(radio: RadioState, link: Record, start: float, end: float) -> Non
     for subband in range(max(int(start / radio.units * subbands) - 1, 0), subbands):
         if radio.edges[subband] >= end:
             break
-        width = min(end, radio.edges[subband + 1]) - max(start, radio.edges[subband])
+        first = max(start, radio.edges[subband])
+        width = min(end, radio.edges[subband + 1]) - first
         if width > 0:
-            give(radio, link, subband, width)
+            give(radio, link, subband, first, width)

@@ -26,10 +26,12 @@ from netsim.radio.state import (
 
 @inner
 def allocate(radio: RadioState, band: Record, block: int, now_s: float) -> None:
-    """Share the band for `band.slot`, knowing the fading of `block`."""
+    """Share the band for `band.slot`, knowing the fading of `block`.
+
+    Its chunks follow those in use, so set `radio.chunk_count` to 0 once those are done with.
+    """
     if takes_turns(band) and band.slot != band.turn_slot:
         round_robin.next_turn(radio, band)
-    radio.chunk_count = 0
     for at in range(band.first, band.first + band.count):
         link = radio.links[radio.active[at]]
         link.width, link.chunk, link.share = 0.0, -1, 0.0

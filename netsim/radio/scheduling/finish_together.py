@@ -33,7 +33,8 @@ def allocate(radio: RadioState, band: Record) -> None:
             link, snr = radio.links[receiver], math.inf
             if link.wanted > 0:
                 while receiver >= 0:
-                    snr = min(snr, mean_snr(radio, band, receiver, link.weight))
+                    own = mean_snr(radio, band, receiver, link.weight)
+                    snr = min(snr, own / (1 + radio.links[receiver].interference))
                     receiver = radio.links[receiver].next_receiver
                 link.share = max(link.backlog_bits - link.sent_bits, 1e-6) / efficiency(radio, snr)
                 total += link.share

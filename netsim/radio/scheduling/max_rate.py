@@ -47,5 +47,5 @@ def give_to_best(radio: RadioState, band: Record, block: int) -> None:
                 return
             link = radio.links[best]
             width = min(left, link.wanted - link.width)
-            give(radio, link, subband, width)
+            give(radio, link, subband, radio.edges[subband + 1] - left, width)
             left -= width

@@ -21,4 +21,5 @@ def allocate(radio: RadioState, band: Record, block: int, now_s: float) -> None:
                 width = min(edge // 1, whole) - start // 1 if radio.whole_units else edge - start
                 width = min(width, link.wanted - link.width)
                 if width > 0:
-                    give(radio, link, subband, width)
+                    start = start // 1 if radio.whole_units else start
+                    give(radio, link, subband, radio.edges[subband] + start, width)

@@ -18,11 +18,12 @@ from netsim.network.engine.queues import charge
 from netsim.network.engine.state import NetworkState
 from netsim.network.engine.storage import Pool, give_back, take
 from netsim.network.media.radio import RadioMedium, front_hop, log_slot, note_airtime, receive
-from netsim.radio.channel import drawn_w, measure, uniform
+from netsim.radio.channel import drawn_w, uniform
 from netsim.radio.layout import RadioLayout
 from netsim.radio.link_adaptation import choose_mcs, effective_sinr, error_chance, room_bits
 from netsim.radio.scheduling.proportional_fair import note_service
 from netsim.radio.settings import NewRadio
+from netsim.radio.sinr import measure
 from netsim.radio.slot_timing import SlotTiming, whole_slots
 from netsim.radio.state import NEVER
 
@@ -194,7 +195,7 @@ def transmit(
     shape = formats[block.slot_type, block.mcs, block.width]
     sinr, receiver = math.inf, at
     while receiver >= 0:
-        measure(radio, band, link, receiver, fading_block)
+        measure(radio, band, link, receiver, fading_block, band.slot)
         sinr = min(sinr, effective_sinr(radio, link, shape.beta))
         receiver = radio.links[receiver].next_receiver
     block.sinr += sinr * formats[slot_type, 0, int(link.width)].elements / shape.elements

@@ -3,6 +3,7 @@
 A slot is worked out at its end, from what was waiting at its start: each link asks for resource
 blocks, the band's scheduler gives them out, and each link that got some sends one transport block.
 A band skips the slots of the other direction, and those in which all its links wait for an answer.
+Cells that interfere all give out their resource blocks before any of them sends.
 """
 
 import math
@@ -10,7 +11,7 @@ import math
 import numpy as np
 
 from netsim.compiled import Record, inner, method, record_type
-from netsim.network.engine.events import has_event, schedule
+from netsim.network.engine.events import has_event, next_event, schedule
 from netsim.network.engine.queues import is_broadcast
 from netsim.network.engine.state import NetworkState, Setup
 from netsim.network.media.nr import harq
@@ -30,7 +31,8 @@ from netsim.network.media.radio import (
     stream_bits,
 )
 from netsim.network.topology import Topology
-from netsim.radio.channel import move_to, period_at
+from netsim.radio.cells.interference import announce, expect_interference
+from netsim.radio.channel import attached_s, move_to, period_at
 from netsim.radio.layout import SIDELINK, UPLINK
 from netsim.radio.link_adaptation import LinkAdaptation, adapt_margin, blocks_wanted
 from netsim.radio.nr import SPECIAL_SLOT, WHOLE_SLOT
@@ -68,6 +70,7 @@ class NrMedium(RadioMedium):
             harq=harq.Harq(layout, timing, setup.link_keys),
             until_open=timing.until_open,
             csi_delay=phy.csi_delay,
+            due_bands=np.zeros(len(layout.bands), int),
         )
         self.reassembly["header_bits"] = header_bits
 
@@ -101,44 +104,16 @@ class NrMedium(RadioMedium):
 
     @method
     def on_timer(self, state: NetworkState, timer: int) -> None:
-        """Work out the slot of a band that has just ended."""
-        radio, adaptation, band = self.radio, self.adaptation, self.radio.bands[timer]
-        first, last, start_s = band.first, band.first + band.count, band.slot * radio.slot_s
-        state.work += band.count
-        band.duty = radio.duties[band.direction, band.slot % radio.duties.shape[1]]
-        adaptation.slot_type = WHOLE_SLOT if band.duty == 1 else SPECIAL_SLOT
-        move_to(radio, start_s)
-        csi_s = (band.slot + 0.5 - self.csi_delay) * radio.slot_s
-        adaptation.csi_block = period_at(csi_s, radio.block_s)
-        fading_block = period_at((band.slot + 0.5) * radio.slot_s, radio.block_s)
-
-        is_wanted = False
-        for place in range(first, last):
-            at = radio.active[place]
-            link, buffer = radio.links[at], self.buffers[at]
-            link.wanted, link.width, link.urgent = 0.0, 0.0, False
-            _hear_feedback(self, at, band.slot)
-            buffer.in_front = may_send(radio, state, at)
-            if buffer.in_front:
-                _ask_for_blocks(self, state, band, at)
-                is_wanted = is_wanted or link.wanted > 0
-        allocate(radio, band, adaptation.csi_block, start_s)
-        for place in range(first, last):
-            at = radio.active[place]
-            link = radio.links[at]
-            if self.buffers[at].in_front:
-                _note_slot(self, state, at)
-            link.updated_s = state.now_s
-            if link.width > 0:
-                _send(self, state, band, at, fading_block)
-        drop_idle(radio, band)
-
-        if band.count == 0:
-            schedule(state.events, self.first_timer + timer, math.inf)
-        else:
-            slot = band.slot + 1 if is_wanted else max(band.slot + 1, _next_need(self, band))
-            band.slot = NEVER
-            _wake(self, state, band, slot)
+        """Work out the slot that has just ended, in a band and in those that it interferes with."""
+        radio, count = self.radio, 0
+        fading_block = period_at((radio.bands[timer].slot + 0.5) * radio.slot_s, radio.block_s)
+        radio.chunk_count = 0
+        while timer >= 0:
+            _give_out_slot(self, state, radio.bands[timer], fading_block)
+            self.due_bands[count], count = timer, count + 1
+            timer = _next_due_band(self, state, timer) if radio.neighbours.interfere else -1
+        for place in range(count):
+            _send_slot(self, state, radio.bands[self.due_bands[place]], fading_block)
 
     @method
     def unbooked(self, state: NetworkState, at: int, now_s: float) -> tuple[int, float, float]:
@@ -147,16 +122,27 @@ class NrMedium(RadioMedium):
     @method
     def on_abort(self, state: NetworkState, at: int) -> None:
         link, access = self.radio.links[at], self.grants.access[at]
-        backlog_bits, slot = link.backlog_bits, _whole_slots(state.now_s, self.radio.slot_s)
+        backlog_bits = link.backlog_bits
         band = remove_backlog(self, state, at)
         if access.requests and link.backlog_bits < backlog_bits:
-            forget_reports(access, backlog_bits)
-            if _unsent_bits(self, at):
-                request_grant(self.grants, access, slot)
+            _request_anew(self, state, at, backlog_bits)
+        self.restart_band(state, band.number)
+
+    @method
+    def leave_cell(self, state: NetworkState, at: int) -> None:
+        """The blocks under way are given up, and their bits go into new ones."""
+        self.stop(state, at)
+        self.adaptation.loops[at].margin = 1.0
+        if self.grants.access[at].requests:
+            _request_anew(self, state, at, self.radio.links[at].backlog_bits)
+
+    @method
+    def restart_band(self, state: NetworkState, number: int) -> None:
+        band = self.radio.bands[number]
         if band.count:
-            _wake(self, state, band, slot)
+            _wake(self, state, band, _whole_slots(state.now_s, self.radio.slot_s))
         else:
-            schedule(state.events, self.first_timer + band.number, math.inf)
+            schedule(state.events, self.first_timer + number, math.inf)
 
     @method
     def abandon(self, state: NetworkState, at: int, ahead_bits: int) -> None:
@@ -167,6 +153,86 @@ class NrMedium(RadioMedium):
     def stop(self, state: NetworkState, at: int) -> None:
         if state.links[at].head >= 0:
             harq.flush(self.harq, state, at)
+
+
+@inner
+def _give_out_slot(nr: NrMedium, state: NetworkState, band: Record, fading_block: int) -> None:
+    """Let the band's links ask for resource blocks, and its scheduler give them out."""
+    radio, adaptation, start_s = nr.radio, nr.adaptation, band.slot * nr.radio.slot_s
+    state.work += band.count
+    band.duty = radio.duties[band.direction, band.slot % radio.duties.shape[1]]
+    adaptation.slot_type = WHOLE_SLOT if band.duty == 1 else SPECIAL_SLOT
+    move_to(radio, start_s)
+    csi_s = (band.slot + 0.5 - nr.csi_delay) * radio.slot_s
+    adaptation.csi_block = period_at(csi_s, radio.block_s)
+    if radio.neighbours.interfere:
+        adaptation.csi_slot = _last_open_slot(nr, band, band.slot - nr.csi_delay)
+        # No scheduler can know what the others are giving out at the same time.
+        known_slot = _last_open_slot(nr, band, min(adaptation.csi_slot, band.slot - 1))
+        for place in range(band.first, band.first + band.count):
+            expect_interference(radio, band, radio.links[radio.active[place]], known_slot)
+
+    band.is_wanted = False
+    for place in range(band.first, band.first + band.count):
+        at = radio.active[place]
+        link, buffer = radio.links[at], nr.buffers[at]
+        link.wanted, link.width, link.urgent = 0.0, 0.0, False
+        _hear_feedback(nr, at, band.slot)
+        buffer.in_front = may_send(radio, state, at)
+        if buffer.in_front and attached_s(radio, at) <= start_s:
+            _ask_for_blocks(nr, state, band, at)
+            band.is_wanted = band.is_wanted or link.wanted > 0
+    allocate(radio, band, adaptation.csi_block, start_s)
+    if radio.neighbours.interfere:
+        announce(radio, band, band.slot, fading_block)
+
+
+@inner
+def _last_open_slot(nr: NrMedium, band: Record, slot: int) -> int:
+    """The last slot up to `slot` in which the band could carry data."""
+    while nr.until_open[band.direction, slot % nr.until_open.shape[1]]:
+        slot -= 1
+    return slot
+
+
+@inner
+def _next_due_band(nr: NrMedium, state: NetworkState, number: int) -> int:
+    """Take a band's event off the queue. Gives the next band whose slot ends now too, or -1."""
+    schedule(state.events, nr.first_timer + number, math.inf)
+    time_s, source = next_event(state.events)
+    is_band = nr.first_timer <= source < nr.first_timer + nr.timers
+    return source - nr.first_timer if is_band and time_s == state.now_s else -1
+
+
+@inner
+def _send_slot(nr: NrMedium, state: NetworkState, band: Record, fading_block: int) -> None:
+    """Let the band's links send on what they were given, and find its next slot."""
+    radio = nr.radio
+    for place in range(band.first, band.first + band.count):
+        at = radio.active[place]
+        link = radio.links[at]
+        if nr.buffers[at].in_front:
+            _note_slot(nr, state, at)
+        link.updated_s = state.now_s
+        if link.width > 0:
+            _send(nr, state, band, at, fading_block)
+    drop_idle(radio, band)
+
+    if band.count == 0:
+        schedule(state.events, nr.first_timer + band.number, math.inf)
+    else:
+        slot = band.slot + 1 if band.is_wanted else max(band.slot + 1, _next_need(nr, band))
+        band.slot = NEVER
+        _wake(nr, state, band, slot)
+
+
+@inner
+def _request_anew(nr: NrMedium, state: NetworkState, at: int, backlog_bits: int) -> None:
+    """Void what a terminal has reported of `backlog_bits`, and have it ask for what is left."""
+    access = nr.grants.access[at]
+    forget_reports(access, backlog_bits)
+    if _unsent_bits(nr, at):
+        request_grant(nr.grants, access, _whole_slots(state.now_s, nr.radio.slot_s))
 
 
 @inner

@@ -1,4 +1,4 @@
-"""What the readers of graphs and capacity traces share: a size limit, and errors with a place."""
+"""What the readers of graphs, traces and tracks share: a size limit, and errors with a place."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
