@@ -1,6 +1,8 @@
 """The network by itself: packets, NR slots, idle time, and the replay of a large round."""
 
 from benchmarks.harness import AtMost, Case, Contender, Faster, Group
+from benchmarks.harness.cases import DOCS
+from benchmarks.suites.network import hexagons
 from benchmarks.suites.network.star import ns3_obstacle
 
 _STAR, _TCP, _CELL = (f"{__name__}.{module}" for module in ("star", "tcp", "cell"))
@@ -59,10 +61,41 @@ REPLAY = Case(
     [AtMost(0.1, "share_of_training"), AtMost(0.1, "lossy_share_of_training")],
     repeats=1,
 )
+HEXAGONS = [
+    Case(
+        name,
+        "the downlink's SINR in 57 loaded cells",
+        [
+            Contender("netsim", f"{hexagons.__name__}:netsim", {"name": name}),
+            Contender(
+                "Sionna", f"{hexagons.__name__}:sionna", {"name": name}, environment="network"
+            ),
+        ],
+        repeats=1,
+    )
+    for name in hexagons.DEPLOYMENTS
+]
+MANY_CELLS = [
+    Case(
+        f"cells-{phy}",
+        f"loaded cells that interfere, `{phy}`",
+        [
+            Contender(
+                f"{cells} cells", f"{hexagons.__name__}:many_cells", {"cells": cells, "phy": phy}
+            )
+            for cells in (3, 21, 57, 183)
+        ],
+        [AtMost(2, contender="183 cells", per="21 cells")],
+        repeats=1,
+    )
+    for phy in ("nr", "shannon")
+]
 GROUPS = [
     Group("packets", [STAR], "seconds a million packets"),
     Group("tcp", [TCP], "CPU seconds a million packets"),
     Group("slots", [CELL], "seconds a thousand slots"),
     Group("idle", [IDLE]),
+    Group("many-cells", MANY_CELLS, "CPU seconds a cell and simulated second"),
+    Group("hexagons", HEXAGONS, page=DOCS / "validation.md", tabulate=hexagons.tabulate),
     Group("replay", [REPLAY]),
 ]
