@@ -1,5 +1,6 @@
 """A folder of traces, with the ways to summarize, rank and draw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -8,6 +9,7 @@ import pandas as pd
 
 from netsim.errors import InputError
 from netsim.learning.evaluation.crossing import Crossing
+from netsim.results.charts.colours import style_of
 from netsim.results.reading.quantities import COST_NAMES, SCORES, pick
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.crossovers import crossovers
@@ -15,7 +17,7 @@ from netsim.results.statistics.pareto import pareto
 from netsim.results.statistics.summary import summarize
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text import answer, tables
-from netsim.results.text.latex import latex
+from netsim.results.text.latex import LatexOptions, latex
 from netsim.trace.tables import COST_OF
 
 if TYPE_CHECKING:
@@ -89,16 +91,46 @@ class Results(Traces):
         """The summary as CSV, in SI units; also written to `path`, if given."""
         return tables.save(tables.csv(self), path)
 
-    def to_latex(self, path: str | Path | None = None) -> str:
-        """The comparison as a booktabs tabular; also written to `path`, if given."""
-        return tables.save(latex(self), path)
+    def to_latex(
+        self,
+        path: str | Path | None = None,
+        *,
+        schemes: Sequence[str] | None = None,
+        **options: Any,
+    ) -> str:
+        """The comparison as a booktabs table; also written to `path`, if given.
 
-    def plot(self, x: str | None = None, y: str | None = None) -> "Figure":
-        """A score against time, bits or energy; or a column of the summary against a swept key."""
+        It has these `schemes`, in this order. The `options` are `columns`, `by`, `wide`, `labels`,
+        `units`, `decimals`, `intervals`, `bold`, `notes`, `caption`, `label` and `escape`.
+        """
+        chosen = LatexOptions.of({"schemes": schemes, **options})
+        return tables.save(latex(self._only(schemes), chosen), path)
+
+    def plot(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        schemes: Sequence[str] | None = None,
+        **options: Any,
+    ) -> "Figure":
+        """A score against time, bits or energy; or a column of the summary against a swept key.
+
+        It has these `schemes`, in this order. The `options` are `ax`, `width`, `height`, `xscale`,
+        `yscale`, `xlim`, `ylim`, `xlabel`, `ylabel`, `title`, `labels`, `legend`, `target`,
+        `intervals` and `greyscale`.
+        """
         from netsim.results.figures.lines import plot
+        from netsim.results.figures.options import PlotOptions
 
-        is_cost = x in COST_NAMES and x not in self.swept
-        return plot(self if is_cost else self.along(x), x, y)
+        chosen = PlotOptions.of({"schemes": schemes, **options})
+        for scheme in chosen.labels:
+            pick(scheme, style_of(self), "a scheme")
+        results, is_cost = self._only(schemes), x in COST_NAMES and x not in self.swept
+        return plot(results if is_cost else results.along(x), x, y, chosen)
+
+    def _only(self, schemes: Sequence[str] | None) -> Self:
+        return self if schemes is None else self.where(scheme=schemes)
 
     def plot_winners(
         self, x: str | None = None, y: str | None = None, by: str | None = None

@@ -38,7 +38,7 @@ def learning(
 
 
 def write(folder, runs, swept=None, name="study", planned=None):
-    """Write and load `runs`: dicts of run columns, swept keys, and lists of rows by table."""
+    """Write and load `runs`: dicts of run columns, swept keys, settings, and rows by table."""
     swept = swept or {}
     points = pa.table({key: [run.get(key) for run in runs] for key in swept if key != "seed"})
     outcomes, files = [], {}
@@ -48,6 +48,8 @@ def write(folder, runs, swept=None, name="study", planned=None):
         scratch.mkdir(parents=True)
         own = {k: v for k, v in run.items() if k not in points.column_names}
         tables = {key: own.pop(key) for key in list(own) if isinstance(own[key], list)}
+        if "settings" in own:
+            (scratch / "settings.json").write_text(json.dumps(own.pop("settings")))
         with TraceWriter(scratch, label) as writer:
             for table, rows in (tables | {"runs": [own]}).items():
                 writer.write(table, pd.DataFrame(rows, dtype=object).to_dict("list"))
@@ -59,7 +61,7 @@ def write(folder, runs, swept=None, name="study", planned=None):
         files[label] = {file.stem: file_checksum(file) for file in scratch.iterdir()}
         for file in scratch.iterdir():
             (folder / file.stem).mkdir(exist_ok=True)
-            shutil.move(file, folder / file.stem / f"{label}.parquet")
+            shutil.move(file, folder / file.stem / f"{label}{file.suffix}")
         scratch.rmdir()
     named = ["scheme", *(key for key in swept if any(isinstance(r.get(key), str) for r in runs))]
     about = {

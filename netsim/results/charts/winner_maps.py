@@ -38,6 +38,16 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """A crossover on a map, between two columns. Its `text` is the key's value there."""
+
+    row: int
+    column: float
+    text: str
+    tentative: bool
+
+
+@dataclass(frozen=True)
 class WinnerMap:
     """A grid of sweep points, with the names of its `columns` and `rows`."""
 
@@ -47,8 +57,7 @@ class WinnerMap:
     columns: list[str]
     rows: list[str]
     cells: list[Cell]
-    crossings: list[tuple[int, float, str]]
-    """(row, fractional column, the key's value there) of each crossover."""
+    crossings: list[Crossing]
 
 
 def winner_maps(
@@ -78,7 +87,12 @@ def winner_maps(
     for point, part in split(verdicts, others):
         cells = [_cell(number, row, by) for number, row in part.to_dict("index").items()]
         crossings = [
-            (change["row"], _position(change["at"], columns), results.keys[x].text(change["at"]))
+            Crossing(
+                change["row"],
+                _position(change["at"], columns),
+                results.keys[x].text(change["at"]),
+                change["tentative"],
+            )
             for change in changes.to_dict("records")
             if change["index"] in part.index
         ]

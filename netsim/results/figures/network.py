@@ -1,16 +1,15 @@
 """A run's network, with the load on its links."""
 
-import networkx as nx
 import numpy as np
-import pandas as pd
 from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 
 from netsim.errors import InputError
+from netsim.results.charts.networks import HOST, drawing
 from netsim.results.figures.paper import COLUMN_IN, PaperFigure, label_axis, set_title, styled
-from netsim.results.reading.quantities import Quantity, node_order
+from netsim.results.reading.quantities import Quantity
 from netsim.results.reading.traces import Traces
 
 _MOST_LABELS = 40
@@ -21,18 +20,10 @@ _SHADES = ListedColormap(colormaps["viridis_r"](np.linspace(0.08, 1, 256)))
 def plot(results: Traces, run: str | None) -> Figure:
     """The figure of `Results.plot_network`."""
     row = results.one(run)
-    links = results.read("links", [row["run"]], ["src", "dst", "medium", "airtime_s"]).to_pandas()
-    nodes = results.read("nodes", [row["run"]], ["node", "role", "x_m", "y_m"]).to_pandas()
+    nodes, links, on_the_ground = drawing(results, row["run"], ["airtime_s"])
     if nodes.empty:
         raise InputError(f"run {row['run']} left no table of nodes")
-    nodes = nodes.set_index("node").loc[sorted(nodes["node"], key=node_order)]
-    # A hub on a free link is part of the node that hosts it.
-    free = links["medium"] == "free"
-    hubs = nodes.index[nodes["role"] == "hub"]
-    if free.any():
-        nodes, hubs, links = nodes.drop(hubs), pd.Index(links["src"][free]), links[~free]
-    placed = bool(nodes[["x_m", "y_m"]].notna().all(axis=None))
-    at = nodes[["x_m", "y_m"]] if placed else _layout(nodes, links)
+    at = nodes[["x", "y"]]
     few = len(nodes) <= _MOST_LABELS
 
     figure = PaperFigure(COLUMN_IN, 3.0)
@@ -61,7 +52,7 @@ def plot(results: Traces, run: str | None) -> Figure:
         width=0.008 if few else 0.003,
         headwidth=3.5,
     )
-    fill = np.where(nodes.index.isin(hubs), "0.8", "white")
+    fill = np.where(nodes["role"].isin(["hub", HOST]), "0.8", "white")
     east, north = at.to_numpy().T
     size = 170 if few else 8
     axes.scatter(east, north, s=size, c=fill, edgecolors="0.2", linewidths=0.6, clip_on=False)
@@ -70,10 +61,9 @@ def plot(results: Traces, run: str | None) -> Figure:
             axes.text(x, y, node, ha="center", va="center", fontsize=6)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.12)
-    hosted = "\n(the grey node hosts the hub)" if free.any() else ""
+    hosted = "\n(the grey node hosts the hub)" if (nodes["role"] == HOST).any() else ""
     set_title(axes, results.title(row) + hosted, COLUMN_IN)
-    # Positions mean something only to a radio.
-    if placed and links["medium"].isin(["cell", "d2d"]).any():
+    if on_the_ground:
         axes.set(xlabel="x (m)", ylabel="y (m)")
         axes.locator_params(nbins=5)
     else:
@@ -81,12 +71,3 @@ def plot(results: Traces, run: str | None) -> Figure:
     bar = figure.colorbar(arrows, shrink=0.85)
     label_axis(bar.ax.yaxis, Quantity("share of the run that the link was busy", "%"))
     return figure
-
-
-def _layout(nodes: pd.DataFrame, links: pd.DataFrame) -> pd.DataFrame:
-    graph = nx.Graph()
-    graph.add_nodes_from(nodes.index)
-    graph.add_edges_from(zip(links["src"], links["dst"], strict=True))
-    # Kamada and Kawai's layout draws rings round, but needs the distances between all pairs.
-    at = nx.kamada_kawai_layout(graph) if len(graph) <= 200 else nx.spring_layout(graph, seed=0)
-    return pd.DataFrame.from_dict(at, orient="index")

@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from netsim.errors import InputError
@@ -28,6 +29,7 @@ _STYLE: dict[Any, Any] = {
     "legend.fontsize": 7,
     "legend.frameon": False,
     "legend.columnspacing": 1.2,
+    "legend.handlelength": 2.6,
     "axes.linewidth": 0.6,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -40,15 +42,17 @@ _STYLE: dict[Any, Any] = {
     # Publishers refuse the Type 3 fonts that matplotlib embeds by default.
     "pdf.fonttype": 42,
     "ps.fonttype": 42,
-    # A name with dollar signs is a name.
-    "text.parse_math": False,
-    "text.usetex": False,
 }
+# A name with dollar signs is a name.
+_PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False}
 
 
-def styled() -> Any:
-    """A context or decorator that applies the style, and leaves the user's own as it was."""
-    return mpl.rc_context(_STYLE)
+def styled(paper: bool = True) -> Any:
+    """A context or decorator that applies the style, and leaves the user's own as it was.
+
+    Without `paper`, as on the user's own axes, it only keeps names from being read as math.
+    """
+    return mpl.rc_context(_STYLE | _PLAIN_TEXT if paper else _PLAIN_TEXT)
 
 
 class PaperFigure(Figure):
@@ -84,14 +88,14 @@ class PaperFigure(Figure):
             above.tick_params(labelbottom=True)
         return list(grid[:count])
 
-    def legend_above(self, handles: list[Any], labels: list[str]) -> None:
+    def legend_above(self, handles: list[Any], labels: list[str]) -> Legend:
         """A legend with as many columns as fit, in rows of even length."""
-        widths_in = [0.4 + 0.055 * len(label) for label in labels]
+        widths_in = [0.46 + 0.055 * len(label) for label in labels]
         for rows in range(1, len(labels) + 1):
             columns = np.array_split(widths_in, ceil(len(labels) / rows))
             if sum(map(max, columns)) <= self.get_figwidth():
                 break
-        self.legend(handles, labels, loc="outside upper center", ncols=len(columns))
+        return self.legend(handles, labels, loc="outside upper center", ncols=len(columns))
 
 
 def set_title(axes: Axes, title: str, width_in: float) -> None:

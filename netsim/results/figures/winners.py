@@ -19,12 +19,6 @@ _UNDECIDED: dict[str, dict[str, Any]] = {
     "coarse": {"facecolor": "#FFF3C4"},
     "none": {"facecolor": "#FFFFFF", "hatch": "////", "hatchcolor": "0.75"},
 }
-_CROSSOVER: dict[str, Any] = {
-    "marker": "D",
-    "color": "black",
-    "markerfacecolor": "white",
-    "linestyle": "",
-}
 _CHARACTER_IN, _ROW_IN, _LEAST_CHARACTERS = 0.056, 0.52, 6
 
 
@@ -47,12 +41,18 @@ def plot(results: Traces, x: str | None, y: str | None, by: str | None) -> Figur
     for verdict, look in _UNDECIDED.items():
         if any(cell.verdict == verdict for cell in cells):
             legend.append((VERDICTS[verdict], Patch(**look)))
-    if any(grid.crossings for grid in maps):
-        legend.append(("crossover", Line2D([], [], **_CROSSOVER)))
+    for tentative in sorted({crossing.tentative for grid in maps for crossing in grid.crossings}):
+        name = "tentative crossover" if tentative else "crossover"
+        legend.append((name, Line2D([], [], **_mark(tentative))))
     if won and characters >= _LEAST_CHARACTERS:
         legend.append(("numbers: lead over the runner-up", Patch(visible=False)))
     figure.legend_above([handle for _, handle in legend], [label for label, _ in legend])
     return figure
+
+
+def _mark(tentative: bool) -> dict[str, Any]:
+    face, edge = ("white", "black") if tentative else ("black", "white")
+    return {"marker": "D", "markersize": 4.5, "mfc": face, "mec": edge, "mew": 0.6, "linestyle": ""}
 
 
 def _draw(axes: Axes, grid: WinnerMap, styles: dict[str, int], characters: int) -> None:
@@ -63,8 +63,9 @@ def _draw(axes: Axes, grid: WinnerMap, styles: dict[str, int], characters: int) 
         axes.add_patch(Rectangle(corner, 1, 1, edgecolor="white", linewidth=0.8, **look))
         if characters >= _LEAST_CHARACTERS:
             _write(axes, cell, characters, is_dark(look["facecolor"]))
-    for row, position, text in grid.crossings:
-        axes.plot(position, row + 0.33, markeredgewidth=0.7, **_CROSSOVER)
+    for crossing in grid.crossings:
+        row, position, text = crossing.row, crossing.column, crossing.text
+        axes.plot(position, row + 0.33, **_mark(crossing.tentative))
         box = {"facecolor": "white", "edgecolor": "none", "boxstyle": "round,pad=0.15"}
         side = 1 if position < len(grid.columns) - 1.5 else -1
         label = axes.annotate(

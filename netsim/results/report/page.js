@@ -1,107 +1,156 @@
-"use strict";
-const data = JSON.parse(document.getElementById("data").textContent);
-const colours = new Map(data.colours);
-const CONFIG = {
-  responsive: true,
-  displaylogo: false,
-  modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]],
+// Shows the state, and turns clicks into changes of it.
+
+const CHARTS = {
+  curves: (state) => lineChart("curves", data.curves[state.cost], state.at, state),
+  sweep: (state) => lineChart("sweep", data.sweeps[state.key].charts[state.rank], data.sweeps[state.key].panelAt[state.at], state),
+  pareto: paretoChart,
+  latencies: (state) => lineChart("latencies", data.latencies, state.at, state),
+  times: timeChart,
+  network: networkChart,
 };
+const LEAST_SHARE = 0.2;
+const charts = Object.keys(CHARTS).filter($);
+// By chart: the ranges that the reader has zoomed to. They last until its point or axes change.
+const zooms = new Map();
+// By chart: what it shows, so that a change redraws only the charts that it bears on.
+const drawings = new Map();
 
-// Plotly reads a subset of HTML, and TeX between dollar signs, in every label.
-const plain = (text) => text.replace(/[&<>$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-const chosen = (id) => document.getElementById(id).selectedIndex;
-
-// The least and the greatest of the values that an axis can show, on its scale.
-function extent({ log }, values) {
-  const shown = values.filter((v) => v !== null).map(log ? Math.log10 : Number).filter(Number.isFinite);
-  return [Math.min(...shown), Math.max(...shown)];
+function element(tag, ...content) {
+  const made = document.createElement(tag);
+  made.append(...content);
+  return made;
 }
 
-function axis({ label, unit, log }, [low, high]) {
-  const measured = unit && unit !== "%";
-  const formats = unit === "%" ? ["~%", ".1%"] : measured && unit !== "s" ? ["~s", ".3~s"] : ["~g", ".3~r"];
-  return {
-    title: { text: plain(label) },
-    type: log ? "log" : "linear",
-    ...(log && { dtick: high - low > 2.5 ? 1 : "D2" }),
-    tickformat: formats[0],
-    hoverformat: formats[1],
-    gridcolor: "#eee",
-    zeroline: false,
-    automargin: true,
-  };
+function fill(id, headings, rows) {
+  const line = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, ...[cell].flat())));
+  $(id).replaceChildren(...(rows.length ? [line("th", headings), ...rows.map((row) => line("td", row))] : []));
 }
 
-function traces(line, chart, isCurve) {
-  const color = colours.get(line.scheme);
-  const name = plain(line.note ? `${line.scheme} (${line.note})` : line.scheme);
-  const own = { name, legendgroup: line.scheme, line: { color, width: 2 }, marker: { color } };
-  if (line.note) {
-    const level = isCurve && line.y.length ? line.y[0] : null;
-    const across = { xaxis: "x2", x: [0, 1], y: [level, level], hoverinfo: "y+name" };
-    return [{ ...own, ...across, mode: "lines", line: { color, width: 1.5, dash: "dash" } }];
-  }
-  const mode = chart.categories || line.x.length < 2 ? "markers" : isCurve ? "lines" : "lines+markers";
-  const mean = { ...own, x: line.x, y: line.y, mode };
-  if (isCurve) {
-    const edge = (sign) => line.y.map((y, i) => y + sign * line.half[i]);
-    const outline = { x: [...line.x, ...[...line.x].reverse()], y: [...edge(1), ...edge(-1).reverse()] };
-    const band = { mode: "none", fill: "toself", fillcolor: `${color}26`, hoverinfo: "skip", showlegend: false };
-    return [{ ...own, ...outline, ...band }, mean];
-  }
-  const [x, y, text] = [0, 1, 2].map((i) => line.floors.map((floor) => floor[i]));
-  const hollow = { mode: "markers+text", textposition: "top center", textfont: { color }, showlegend: false };
-  return [
-    { ...mean, error_y: { array: line.half, color, thickness: 1, width: 0 } },
-    { ...own, ...hollow, x, y, text, marker: { color, symbol: "circle-open" } },
-  ];
+// The point's rows from the best on, and the columns with the ranked one first.
+function standings(state) {
+  const ranking = data.rankings[state.rank], rows = data.tables[ranking.table][state.at];
+  const columns = [state.rank, ...data.columns.filter((name) => name !== state.rank)];
+  return { columns, headings: ["scheme", ...columns.map((name) => data.headings[name])], rows: ranking.order[state.at].map((i) => rows[i]) };
 }
 
-function draw(id, chart, number) {
-  const panel = chart.panels[number];
-  const names = chart.categories;
-  const cases = names && { tickvals: [...names.keys()], ticktext: names.map(plain) };
-  const target = { type: "line", xref: "paper", x0: 0, x1: 1, y0: panel.target, y1: panel.target };
-  const floors = panel.lines.flatMap((line) => line.floors.map((floor) => floor[1]));
-  const [low, high] = extent(chart.y, [...panel.lines.flatMap((line) => line.y), ...floors, panel.target]);
-  // The means set the range. Two seeds can give an interval that would flatten every line.
-  const range = high > low && { range: [low - 0.08 * (high - low), high + 0.08 * (high - low)] };
-  const layout = {
-    title: { text: plain(panel.title), font: { size: 13 }, x: 0 },
-    font: { family: "system-ui, sans-serif" },
-    margin: { t: 32, r: 10, b: 45, l: 60 },
-    xaxis: { ...axis(chart.x, extent(chart.x, panel.lines.flatMap((line) => line.x))), ...cases },
-    xaxis2: { overlaying: "x", range: [0, 1], visible: false, fixedrange: true },
-    yaxis: { ...axis(chart.y, [low, high]), ...range },
-    shapes: panel.target === null ? [] : [{ ...target, line: { color: "#555", width: 1, dash: "dot" } }],
-    showlegend: true,
-    hoverlabel: { namelength: -1 },
-  };
-  Plotly.react(id, panel.lines.flatMap((line) => traces(line, chart, id === "curves")), layout, CONFIG);
-}
-
-function show() {
-  const point = chosen("point"), ranking = chosen("ranking");
-  for (const [name, number] of Object.entries({ point, ranking })) {
-    for (const part of document.querySelectorAll(`[data-${name}]`)) {
-      part.hidden = Number(part.dataset[name]) !== number;
-    }
+function showTables(state) {
+  const point = data.points[state.at], { columns, headings, rows } = standings(state);
+  const noted = (text, ...notes) => [text, ...notes.filter(Boolean).map((note) => element("small", note))];
+  $("point-title").textContent = point.title ? `At ${point.title}` : "The comparison";
+  $("sentence").textContent = data.rankings[state.rank].sentences[state.at];
+  fill("table", headings, rows.map((row) => {
+    const swatch = Object.assign(element("span"), { className: "swatch", style: `background: ${colourOf(row.scheme, state)}` });
+    const name = [swatch, ...noted(row.scheme, row.configuration, row.tuned && `tuned: ${row.tuned}`, row.broken)];
+    return [name, ...columns.map((column) => noted(...row.cells[column]))];
+  }));
+  fill("own-settings", ["at this point", ""], point.settings);
+  if ($("remedies")) {
+    const leading = (bar) => bar.causes.filter((row, i) => i === 0 || row.time_s >= LEAST_SHARE * bar.time_s);
+    const bars = data.times[state.phase].points[state.at].filter((bar) => !state.hidden.has(bar.scheme));
+    fill("remedies", ["scheme", "held up by", "where", "change"], bars.flatMap((bar) =>
+      leading(bar).map((row, i) => [i ? "" : bar.scheme, `${row.cause}, ${readable(row.time_s, "s")}`, row.where, row.keys]),
+    ));
   }
-  for (const cell of document.querySelectorAll("[data-go]")) {
-    cell.setAttribute("aria-pressed", Number(cell.dataset.go) === point);
-  }
-  if (data.curves.length) draw("curves", data.curves[chosen("cost")], point);
-  if (data.sweeps.length) {
-    const sweep = data.sweeps[chosen("key")];
-    draw("sweep", sweep.charts[ranking], sweep.panel_at[point]);
+  if ($("network")) {
+    $("network").parentElement.hidden = point.network === null;
+    $("network-note").textContent = data.networks[point.network]?.note;
   }
 }
 
-document.addEventListener("change", show);
-for (const cell of document.querySelectorAll("[data-go]")) {
-  cell.addEventListener("click", () => {
-    document.getElementById("point").selectedIndex = Number(cell.dataset.go);
-    show();
-  });
+function figure(id, state, width) {
+  const made = CHARTS[id](state), { xaxis, yaxis, height } = made.layout;
+  const view = JSON.stringify([state.at, xaxis.title, yaxis.title]);
+  if (zooms.get(id)?.view !== view) zooms.set(id, { view });
+  for (const [axis, side, length] of [[xaxis, "xaxis", width - 70], [yaxis, "yaxis", 1.5 * height]]) {
+    axis.range = [...(zooms.get(id)[side] ?? axis.range)];
+    if (axis.type === "log") Object.assign(axis, logTicks(axis.range, length));
+  }
+  // A finger must be able to scroll the page.
+  made.layout.dragmode = matchMedia("(pointer: coarse)").matches ? false : "zoom";
+  return made;
 }
-show();
+
+async function draw(id, state) {
+  const plot = $(id), isNew = !plot.on, width = plot.clientWidth;
+  if (plot.parentElement.hidden) return;
+  const { traces, layout } = figure(id, state, width);
+  document.querySelector(`[data-reset="${id}"]`).hidden = Object.keys(zooms.get(id)).length < 2;
+  const content = JSON.stringify([traces, layout, width]);
+  if (drawings.get(id) === content) return;
+  drawings.set(id, content);
+  const drawn = Plotly.react(plot, traces, { ...layout, width }, { displayModeBar: false, doubleClick: false, showTips: false });
+  if (isNew) {
+    plot.on("plotly_legendclick", ({ data: traces, curveNumber }) => {
+      const scheme = traces[curveNumber].meta?.scheme, { hidden } = readState();
+      if (scheme !== undefined) go({ hide: [...(hidden.delete(scheme) ? hidden : hidden.add(scheme))] });
+      return false;
+    });
+    plot.on("plotly_relayout", (changes) => {
+      const sides = ["xaxis", "yaxis"].filter((side) => `${side}.range[0]` in changes);
+      for (const side of sides) zooms.get(id)[side] = [0, 1].map((end) => changes[`${side}.range[${end}]`]);
+      if (sides.length) draw(id, readState());
+    });
+    plot.on("plotly_doubleclick", () => resetZoom(id));
+  }
+  await drawn;
+}
+
+function resetZoom(id) {
+  zooms.delete(id);
+  draw(id, readState());
+}
+
+function showText(state) {
+  document.documentElement.dataset.theme = state.theme;
+  for (const part of document.querySelectorAll("[data-rank]")) part.hidden = part.dataset.rank !== state.rank;
+  for (const cell of document.querySelectorAll("[data-rank]:not([hidden]) [data-go]")) {
+    const at = Number(cell.dataset.go);
+    cell.setAttribute("aria-pressed", at === state.at);
+    cell.title = `${data.points[at].title}: ${data.rankings[state.rank].sentences[at]}`;
+  }
+  showTables(state);
+}
+
+async function show() {
+  const state = readState(), shown = location.hash;
+  showText(state);
+  await Promise.all(charts.map((id) => draw(id, state)));
+  document.body.dataset.shown = shown;
+}
+
+function onClick(selector, act) {
+  for (const button of document.querySelectorAll(selector)) button.addEventListener("click", () => act(button, readState()));
+}
+
+showText(readState());
+document.head.append(element("script", await unpacked("plotly")));
+
+addEventListener("hashchange", show);
+prefersDark.addEventListener("change", show);
+document.addEventListener("change", ({ target }) => go({ [target.id]: target.value, ...(target.id === "rank" && { cost: [] }) }));
+onClick("[data-go]", (cell) => go({ point: data.points[cell.dataset.go].title }));
+onClick("[data-reset]", ({ dataset }) => resetZoom(dataset.reset));
+onClick("[data-csv]", ({ dataset }, state) => save(`${dataset.csv}.csv`, csv(CHARTS[dataset.csv](state).rows)));
+onClick("[data-svg]", async ({ dataset }, state) => save(`${dataset.svg}.svg`, await chartSvg(figure(dataset.svg, { ...state, isDark: false }, 700), 700)));
+onClick("[data-map]", (button) => {
+  const map = button.parentElement.nextElementSibling.firstElementChild;
+  save("winners.svg", mapSvg(map, map.dataset.across));
+});
+onClick("#table-latex", (_, state) => {
+  const { columns, headings, rows } = standings(state);
+  const name = (row) => (row.configuration ? `${row.scheme} (${row.configuration})` : row.scheme);
+  save("table.tex", latex(headings, rows.map((row) => [name(row), ...columns.map((column) => row.cells[column].join(" ").trim())])));
+});
+onClick("#table-csv", (_, state) => {
+  const { columns, rows } = standings(state);
+  const headings = ["scheme", "configuration", ...columns.flatMap((name) => [name, `${name}_low`, `${name}_high`])];
+  save("table.csv", csv([headings, ...rows.map((row) => [row.scheme, row.configuration, ...columns.flatMap((name) => row.numbers[name])])]));
+});
+onClick("#summary-csv", () => save("summary.csv", data.summary));
+onClick("#save-scenario", (button) => save(button.textContent, $("scenario").textContent));
+// This also makes the first drawing.
+let widthPx;
+new ResizeObserver(() => {
+  if (widthPx !== document.body.clientWidth) requestAnimationFrame(show);
+  widthPx = document.body.clientWidth;
+}).observe(document.body);

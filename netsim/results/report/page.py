@@ -1,40 +1,33 @@
 """Gathers what the report shows, and writes the page."""
 
+import base64
+import gzip
+import json
 import uuid
-from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from netsim.errors import InputError
 from netsim.results.charts.colours import colour, is_dark, style_of
-from netsim.results.charts.lines import Chart, Line, against_key, learning_curves, legend_note
-from netsim.results.charts.winner_maps import VERDICTS, winner_maps
-from netsim.results.critical import PARTS
-from netsim.results.explain import explain
-from netsim.results.reading.quantities import PROGRESS, QUANTITIES, TO_TARGET, describe
+from netsim.results.charts.lines import against_key, latency_distributions, learning_curves
+from netsim.results.charts.networks import HOST
+from netsim.results.charts.winner_maps import VERDICTS
+from netsim.results.reading.quantities import PROGRESS, describe
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point, split, varying
+from netsim.results.report import charts, scenario
+from netsim.results.report.standings import criteria, standings, verdict
 from netsim.results.results import Results
-from netsim.results.statistics.summary import criterion, inference_criterion, measured
+from netsim.results.statistics.summary import inference_criterion
 from netsim.results.text import tables
-from netsim.results.text.answer import at_points
+from netsim.results.text.latex import ESCAPES
+from netsim.results.text.notes import notes
 from netsim.trace.folder import REPORT, has_own_report
 
-# Greys and browns, so that no part of a critical path is taken for a scheme.
-_PART_COLOURS = [
-    "#2B2F36",
-    "#C4AE8E",
-    "#EADFCB",
-    "#6E7681",
-    "#C9CED4",
-    "#6B4A2B",
-    "#9A7B56",
-    "#EFEFEF",
-]
+_POINTS_ON_A_CURVE = 80
 
 
 def write_report(results: Results, path: str | Path | None = None) -> Path:
@@ -60,8 +53,6 @@ def write_report(results: Results, path: str | Path | None = None) -> Path:
 
 
 def _page(results: Results) -> str:
-    from plotly.offline import get_plotlyjs
-
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -69,96 +60,91 @@ def _page(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return templates.get_template("page.html").render(plotly=get_plotlyjs(), **_content(results))
+    content = _content(results)
+    data = json.dumps(content["data"], separators=(",", ":"), allow_nan=False)
+    packed = {"data": _packed(data), "plotly": _plotly()}
+    return templates.get_template("page.html").render(packed=packed, **content)
+
+
+@cache
+def _plotly() -> str:
+    from plotly.offline import get_plotlyjs
+
+    return _packed(get_plotlyjs())
+
+
+def _packed(text: str) -> str:
+    """Compressed, so that the page of a large sweep still fits in a mail."""
+    return base64.b64encode(gzip.compress(text.encode(), 5, mtime=0)).decode()
 
 
 def _content(results: Results) -> dict[str, Any]:
-    swept = varying(results)
-    names = [
-        criterion(results, None),
-        *(name for name in TO_TARGET if name in measured(results)),
-        results.score,
+    """The template's variables. Its `data` is for the scripts."""
+    at_points = list(split(runs_at_every_point(results), list(results.keys)))
+    titles = [describe(point, results.keys) for point, _ in at_points]
+    settings = scenario.settings_by_point(results, [runs for _, runs in at_points])
+    shared = {
+        key: text
+        for key, text in settings[0].items()
+        if all(own.get(key) == text for own in settings)
+    }
+    networks, places = charts.networks(results, [runs for _, runs in at_points])
+    points = [
+        {"title": title, "network": place}
+        | {"settings": [item for item in own.items() if item[0] not in shared]}
+        for title, place, own in zip(titles, places, settings, strict=True)
     ]
-    names += [inference_criterion(results), "latency_p99_s"] if inference_criterion(results) else []
-    criteria = [name for name in dict.fromkeys(names) if name]
-    verdicts = {by: results.winners(by) for by in criteria}
-    points = verdicts[criteria[0]]
-    rankings = [
-        {
-            "label": QUANTITIES[by].label,
-            "answer": results.answer(None if by == criteria[0] else by),
-            "maps": winner_maps(results, by=by) if swept and len(results.schemes) > 1 else [],
-            "sentences": at_points(results, verdicts[by], by),
-        }
-        for by in criteria
-    ]
-    sweeps = [
-        {
-            "panel_at": numbered(points, [other for other in swept if other != key]).tolist(),
-            "charts": [_chart(against_key(results, key, by)) for by in criteria],
-        }
-        for key in swept
-    ]
-    axes = ("time_s", "payload_bits", results.leading_energy, "progress")
-    costs = axes if results.score else ()
-    curves = learning_curves(results, costs, results.score) if results.score else []
     colours = {name: colour(style) for name, style in style_of(results).items()}
+    data = standings(results) | _charts(results)
+    data |= {"points": points, "networks": networks, "quality": charts.quality(networks)}
+    data |= {"colours": [*colours.items()], "latex": ESCAPES, "summary": results.to_csv()}
+
+    data_nodes = {
+        sum(node["role"] in ("data", HOST) for node in network["nodes"]) for network in networks
+    }
     broken = results.runs[results.runs["status"] != "ok"]
     return {
         "results": results,
-        "rankings": rankings,
-        "points": _points(results),
-        "keys": [results.keys[key].label for key in swept],
-        "costs": [PROGRESS[cost].label for cost in costs],
+        "setup": scenario.in_a_line(results, shared, data_nodes),
+        "rankings": [verdict(results, by) for by in criteria(results)],
+        "choices": {
+            "rank": {by: tables.heading(by) for by in criteria(results)},
+            "point": dict(zip(titles, titles, strict=True)),
+            "cost": {cost: PROGRESS[cost].label for cost in data["curves"]},
+            "key": {key: results.keys[key].label for key in data["sweeps"]},
+            "front": {cost: tables.heading(cost) for cost in data["fronts"]},
+            "phase": {phase: phase for phase in data["times"]},
+        },
         "colours": colours,
         "is_dark": is_dark,
         "verdicts": VERDICTS,
-        "parts": dict(zip(PARTS.values(), _PART_COLOURS, strict=True)),
-        "footnote": tables.footnote(results),
+        "notes": notes(results),
         "broken": [(results.title(run), run) for _, run in broken.iterrows()],
-        "data": {
-            "sweeps": sweeps,
-            "curves": list(map(_chart, curves)),
-            "colours": [*colours.items()],
-        },
+        "shared": shared,
+        "source": scenario.source(results),
+        "data": data,
     }
 
 
-def _points(results: Results) -> list[dict[str, Any]]:
-    """Each sweep point's table, and where each scheme's time went there."""
-    everyone = replace(results, runs=runs_at_every_point(results))
-    readable = tables.readable_tables(everyone)
-    traced = results.runs["time_s"].notna().any()
-    paths = explain(results).parts.set_index("run").to_dict("index") if traced else {}
-    points = []
-    for point, runs in split(everyone.runs, list(results.keys)):
-        title = describe(point, everyone.keys)
-        explained = [paths[run] for run in runs["run"] if run in paths and paths[run]["time_s"]]
-        bars = [
-            path | {"shares": {label: path[name] / path["time_s"] for name, label in PARTS.items()}}
-            for path in explained
-        ]
-        own = [cells.loc[[title]] for cells in readable]
-        points.append({"title": title, "tables": own, "paths": bars})
-    return points
-
-
-def _chart(chart: Chart) -> dict[str, Any]:
-    def line(line: Line) -> dict[str, Any]:
-        note = legend_note(chart, [line])
-        numbers = {name: _numbers(getattr(line, name)) for name in ("x", "y", "half")}
-        return {"scheme": line.scheme, "note": note, "floors": line.lower_bounds, **numbers}
-
+def _charts(results: Results) -> dict[str, Any]:
+    swept, points = varying(results), results.winners()
+    sweeps = {
+        key: {
+            "panelAt": numbered(points, [other for other in swept if other != key]).tolist(),
+            "charts": {by: charts.lines(against_key(results, key, by)) for by in criteria(results)},
+        }
+        for key in swept
+    }
+    costs = dict.fromkeys(
+        ["time_s", "payload_bits", results.leading_energy, "energy_j", "progress"]
+    )
+    curves = learning_curves(results, [*costs], None, _POINTS_ON_A_CURVE) if results.score else []
+    has_queries = inference_criterion(results) is not None
     return {
-        "x": {"label": chart.x.axis_label, "unit": chart.x.unit, "log": chart.log_x},
-        "y": {"label": chart.y.axis_label, "unit": chart.y.unit, "log": chart.log_y},
-        "categories": chart.categories,
-        "panels": [
-            {"title": panel.title, "target": panel.target, "lines": list(map(line, panel.lines))}
-            for panel in chart.panels
-        ],
+        "sweeps": sweeps,
+        "curves": dict(zip(costs, map(charts.lines, curves), strict=False)),
+        "fronts": charts.fronts(results, results.summary()),
+        "latencies": charts.lines(latency_distributions(results)) if has_queries else None,
+        "times": charts.times(results),
+        "causes": [*charts.CAUSE_COLOURS.items()],
     }
-
-
-def _numbers(values: Iterable[float]) -> list[float | None]:
-    return [float(f"{value:.6g}") if np.isfinite(value) else None for value in values]

@@ -1,43 +1,231 @@
 """The comparison of schemes as a table for a paper."""
 
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from textwrap import wrap
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from netsim.errors import InputError
+from netsim.results.reading.configurations import best_configurations
+from netsim.results.reading.quantities import QUANTITIES, TO_TARGET, Quantity, pick
 from netsim.results.reading.traces import Traces
-from netsim.results.text import caveats
-from netsim.results.text.tables import footnote, readable_tables
+from netsim.results.statistics.pairs import lower_is_better
+from netsim.results.statistics.summary import criterion, measured, summarize
+from netsim.results.text import caveats, tables
+from netsim.results.text.options import Options
+from netsim.units import magnitude, readable
 
 _NOTE_WIDTH = 90
-_LATEX = str.maketrans(
+ESCAPES = (
     {char: f"\\{char}" for char in "&%$#_{}"}
     # Braces keep a name that starts a row from being read as an argument of the line break.
     | {char: f"{{{char}}}" for char in "[]*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "\n": " "}
-    | {"±": r"$\pm$", "µ": r"$\mu$"}
+    | {"±": r"$\pm$", "µ": r"$\mu$", "∞": r"$\infty$", "\N{EN DASH}": "--"}
 )
+_ESCAPED = str.maketrans(ESCAPES)
 
 
-def latex(results: Traces) -> str:
-    """The comparison as booktabs tabulars."""
-    note = " ".join([footnote(results), *caveats.unfinished(results)])
-    return "\n".join(_tabular(cells, note) for cells in readable_tables(results))
+@dataclass(frozen=True)
+class LatexOptions(Options):
+    """The keyword arguments of `Results.to_latex`."""
+
+    columns: str | Sequence[str] | None = None
+    """Columns of the summary; by default those that `netsim run` prints."""
+    by: str | None = None
+    """Keep each scheme's best configuration by this column, and put the best rows first."""
+    wide: bool = False
+    """A row for each sweep point, and the schemes side by side."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Other names for schemes and columns."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    decimals: int | Mapping[str, int] | None = None
+    """A column that has either of these two has one unit, which stands in its heading."""
+    intervals: bool | None = None
+    """By default only the columns that a verdict rests on have them."""
+    bold: bool = False
+    """The best value of each column at each sweep point."""
+    notes: bool = True
+    caption: str | None = None
+    label: str | None = None
+    """With either of these two, the tabulars stand in a `table`."""
+    escape: bool = True
+    """Whether `labels` and `caption` are plain text, and not LaTeX."""
+
+    def written(self, text: str) -> str:
+        """The user's own words as LaTeX."""
+        return _escaped(text) if self.escape else text
+
+    def name(self, key: str, usual: str) -> str:
+        """A scheme's or a column's name as LaTeX."""
+        return self.written(self.labels[key]) if key in self.labels else _escaped(usual)
 
 
-def _tabular(cells: pd.DataFrame, note: str) -> str:
-    width = len(cells.columns)
+@dataclass(frozen=True)
+class _InOneUnit(Quantity):
+    """A quantity whose values are bare numbers of `size` SI units each."""
 
-    def line(texts: Any) -> str:
-        return " & ".join(text.translate(_LATEX) for text in texts) + r" \\"
+    size: float = 1.0
+    decimals: int | None = None
 
-    lines = [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\toprule", line(cells.columns)]
-    for point, rows in cells.groupby(level=0, sort=False):
-        heading = rf"\multicolumn{{{width}}}{{l}}{{\emph{{{point.translate(_LATEX)}}}}} \\"
-        lines += [r"\midrule", heading] if point else [r"\midrule"]
-        lines += map(line, rows.to_numpy())
-    lines.append(r"\bottomrule")
-    for part in wrap(note, _NOTE_WIDTH):
-        lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {part.translate(_LATEX)}}} \\")
-    return "\n".join([*lines, r"\end{tabular}", ""])
+    def text(self, value: Any) -> str:
+        if pd.isna(value) or value == np.inf:
+            return super().text(value)
+        if self.decimals is None:
+            return np.format_float_positional(value / self.size, 3, fractional=False, trim="-")
+        return f"{value / self.size:.{self.decimals}f}"
+
+
+def latex(results: Traces, options: LatexOptions) -> str:
+    """The table of `Results.to_latex`."""
+    known = [*results.about["order"].get("scheme", []), *results.schemes, *QUANTITIES]
+    for key in options.labels:
+        pick(key, dict.fromkeys(known), "a scheme or a column")
+    for key in [
+        *options.units,
+        *(options.decimals if isinstance(options.decimals, Mapping) else ()),
+    ]:
+        pick(key, measured(results), "a quantity of these runs")
+    by = options.by and criterion(results, options.by)
+    summary = summarize(replace(results, runs=best_configurations(results, by)) if by else results)
+    points, variants = tables.places(results, summary)
+    names = [
+        options.name(scheme, scheme) + (f" ({_escaped(variant)})" if variant else "")
+        for scheme, variant in zip(summary["scheme"], variants, strict=True)
+    ]
+    rows = pd.DataFrame({"point": [*map(_escaped, points)], "name": names})
+    rank = summary["scheme"].map(options.place)
+    if by and not options.wide:
+        rank = lower_is_better(summary[by], by)
+    order = np.lexsort((rank, pd.factorize(rows["point"])[0]))
+
+    column_sets = tables.column_sets(results, summary)
+    if options.columns is not None:
+        column_sets = [[criterion(results, name) for name in np.atleast_1d(options.columns)]]
+    elif options.wide:
+        column_sets = [[criterion(results, by)]]
+    if not column_sets[0]:
+        raise InputError("found none, expected at least one", place="columns")
+    notes = [tables.footnote(results), *caveats.unfinished(results)] if options.notes else []
+    blocks = []
+    for columns in column_sets:
+        cells = pd.concat(
+            [_column(results, summary, rows, name, options) for name in columns], axis=1
+        )
+        # The table's first column says so if runs broke off, since its values may then be missing.
+        broken = summary.apply(tables.broken_off, axis=1)
+        cells.iloc[:, 0] = cells.iloc[:, 0].mask(
+            (broken != "") & summary[columns[0]].isna(), broken
+        )
+        layout = _wide if options.wide else _long
+        blocks.append(_tabular(*layout(rows.iloc[order], cells.iloc[order]), " ".join(notes)))
+    return _floating("\n".join(blocks), options)
+
+
+def _column(
+    results: Traces, summary: pd.DataFrame, rows: pd.DataFrame, name: str, options: LatexOptions
+) -> pd.Series:
+    """A column's cells as LaTeX, under its heading."""
+    quantity, unit = _in_unit(summary[name], name, options)
+    has_interval = options.intervals
+    if has_interval is None:
+        has_interval = name in [*tables.judged_columns(results), options.by]
+    rank = lower_is_better(summary[name], name)
+    rivals = rank.groupby(rows["point"])
+    is_best = (rank == rivals.transform("min")) & (rank < np.inf) & (rivals.transform("size") > 1)
+    cells = []
+    for row, best in zip(summary.to_dict("records"), is_best, strict=True):
+        # That seeds missed the target is never left out.
+        missed = name in TO_TARGET and row["reached"] < row["runs"]
+        value, remark = map(_escaped, tables.cell(row, name, has_interval or missed, quantity))
+        value = rf"\textbf{{{value}}}" if best and options.bold else value
+        cells.append(f"{value} {remark}".strip())
+    heading = options.name(name, tables.heading(name))
+    return pd.Series(cells, name=f"{heading} ({_escaped(unit)})" if unit else heading)
+
+
+def _in_unit(values: pd.Series, name: str, options: LatexOptions) -> tuple[Quantity, str | None]:
+    """How a column's values read, and the unit for its heading if they all have one."""
+    quantity, unit, decimals = QUANTITIES[name], options.units.get(name), options.decimals
+    decimals = decimals.get(name) if isinstance(decimals, Mapping) else decimals
+    if unit is None and decimals is None:
+        return quantity, None
+    if quantity.unit in (None, "%"):
+        if unit not in (None, quantity.unit):
+            raise InputError(f"found {unit!r}, but {name} has no unit to change", place="units")
+        unit, size = quantity.unit, 0.01 if quantity.unit else 1.0
+    else:
+        least = values[values.between(0, np.inf, "neither")].min()
+        unit = unit or readable(least if least > 0 else 1, quantity.unit).split()[1]
+        try:
+            size = magnitude(f"1 {unit}", quantity.unit)
+        except ValueError:
+            message = f"found {unit!r} for {name}, expected a unit like {quantity.unit}"
+            raise InputError(message, place="units") from None
+    return _InOneUnit(**asdict(quantity), size=size, decimals=decimals), unit
+
+
+def _long(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[int, list[str]]:
+    """The number of columns and the lines of a table with a block for each sweep point."""
+    width = 1 + len(cells.columns)
+    lines = [_line(["scheme", *cells.columns])]
+    for point, block in rows.groupby("point", sort=False):
+        lines.append(r"\midrule")
+        if point:
+            lines.append(_line([_across(width, "l", rf"\emph{{{point}}}")]))
+        lines += [_line([name, *cells.loc[row]]) for row, name in block["name"].items()]
+    return width, lines
+
+
+def _wide(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[int, list[str]]:
+    """The same for a table with a row for each sweep point."""
+    names, columns = list(rows["name"].unique()), range(len(cells.columns))
+    count = len(names)
+    lines = [
+        _line(["", *(_across(count, "c", heading) for heading in cells.columns)]),
+        "".join(rf"\cmidrule(lr){{{2 + count * i}-{1 + count * (i + 1)}}}" for i in columns),
+        _line(["", *names * len(columns)]),
+        r"\midrule",
+    ]
+    for point, block in rows.groupby("point", sort=False):
+        own = dict(zip(block["name"], cells.loc[block.index].to_numpy(), strict=True))
+        values = [own[name][i] if name in own else "" for i in columns for name in names]
+        lines.append(_line([point, *values]))
+    return 1 + count * len(columns), lines
+
+
+def _tabular(width: int, lines: list[str], note: str) -> str:
+    start = rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}"
+    notes = [
+        _line([_across(width, "l", rf"\footnotesize {_escaped(part)}")])
+        for part in wrap(note, _NOTE_WIDTH)
+    ]
+    return "\n".join([start, r"\toprule", *lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
+
+
+def _floating(tabulars: str, options: LatexOptions) -> str:
+    if options.caption is None and options.label is None:
+        return tabulars
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{options.written(options.caption or '')}}}",
+    ]
+    lines += [rf"\label{{{options.label}}}"] if options.label else []
+    return "\n".join([*lines, tabulars + r"\end{table}", ""])
+
+
+def _line(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _across(columns: int, side: str, text: str) -> str:
+    return rf"\multicolumn{{{columns}}}{{{side}}}{{{text}}}"
+
+
+def _escaped(text: str) -> str:
+    return text.translate(_ESCAPED)

@@ -37,50 +37,69 @@ _TOTALS = {
 def readable_tables(results: Traces) -> list[pd.DataFrame]:
     """The summary of the training, then of any inference phase, in words and readable units."""
     summary = summarize(results)
-    return [_readable(results, summary, columns) for columns in _column_sets(results, summary)]
+    return [_readable(results, summary, columns) for columns in column_sets(results, summary)]
 
 
 def range_tables(results: Traces) -> list[pd.DataFrame]:
     """The same with one row for each scheme, which has its least and most over the sweep."""
     summary, tables = summarize(results), []
-    for columns in _column_sets(results, summary):
+    for columns in column_sets(results, summary):
         lines = [
             [scheme, *(_range(rows[name], name) for name in columns)]
             for scheme, rows in summary.groupby("scheme", sort=False)
         ]
-        heading = pd.Index(["least to most over the sweep"] * len(lines))
-        tables.append(pd.DataFrame(lines, heading, _headings(columns)))
+        title = pd.Index(["least to most over the sweep"] * len(lines))
+        tables.append(pd.DataFrame(lines, title, _headings(columns)))
     return tables
 
 
-def _column_sets(results: Traces, summary: pd.DataFrame) -> list[list[str]]:
+def column_sets(results: Traces, summary: pd.DataFrame) -> list[list[str]]:
+    """The usual columns of the training's table, then of any inference phase's."""
     inference = [name for name in INFERENCE_METRICS if name in summary and name != "latency_p95_s"]
     return [columns for columns in (_columns(results, summary), inference) if columns]
 
 
+def heading(name: str) -> str:
+    """What a table calls a column of the summary."""
+    return _TOTALS.get(name, QUANTITIES[name].label)
+
+
 def _headings(columns: list[str]) -> list[str]:
-    return ["scheme", *(_TOTALS.get(name, QUANTITIES[name].label) for name in columns)]
+    return ["scheme", *map(heading, columns)]
 
 
 def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """Indexed by the sweep point. A key swept for only some schemes stands beside their names."""
-    keys = results.swept
-    judged = (results.score, inference_criterion(results), criterion(results, None))
+    """Indexed by the sweep point."""
+    judged, lines = judged_columns(results), []
+    points, variants = places(results, summary)
+    for row, variant in zip(summary.to_dict("records"), variants, strict=True):
+        cells = [" ".join(cell(row, name, name in judged)).strip() for name in columns]
+        cells[0] = broken_off(row) or cells[0]
+        lines.append([f"{row['scheme']} ({variant})" if variant else row["scheme"], *cells])
+    return pd.DataFrame(lines, pd.Index(points, name="sweep point"), _headings(columns))
+
+
+def judged_columns(results: Traces) -> list[str]:
+    """The columns that a verdict rests on, and that therefore show their intervals."""
+    return [*filter(None, [results.score, inference_criterion(results), criterion(results, None)])]
+
+
+def places(results: Traces, summary: pd.DataFrame) -> tuple[list[str], list[str]]:
+    """In words, each row's sweep point, and its values of the keys that only some schemes have."""
+    keys, rows = results.swept, summary[list(results.swept)].reset_index().to_dict("records")
     own = {
         key: keys[key]
         for key in keys
         if key in results.own_keys or not_applicable(summary, key).any()
     }
     shared = {key: keys[key] for key in keys if key not in own}
-    lines, points = [], []
-    for row in summary.to_dict("records"):
-        variant = describe(row, own)
-        cells = [_cell(row, name, name in judged) for name in columns]
-        if broken := [f"{row[s]}/{row['runs']} {s}" for s in ("diverged", "failed") if row[s]]:
-            cells[0] = ", ".join(broken).removeprefix("1/1 ")
-        lines.append([f"{row['scheme']} ({variant})" if variant else row["scheme"], *cells])
-        points.append(describe(row, shared))
-    return pd.DataFrame(lines, pd.Index(points, name="sweep point"), _headings(columns))
+    return [describe(row, shared) for row in rows], [describe(row, own) for row in rows]
+
+
+def broken_off(row: Mapping[str, Any]) -> str:
+    """Such as "1/3 diverged", for a row of the summary; mostly nothing."""
+    counts = [f"{row[end]}/{row['runs']} {end}" for end in ("diverged", "failed") if row[end]]
+    return ", ".join(counts).removeprefix("1/1 ")
 
 
 def footnote(results: Traces) -> str:
@@ -138,24 +157,27 @@ def _columns(results: Traces, summary: pd.DataFrame) -> list[str]:
     return [*dict.fromkeys(scores), *costs]
 
 
-def _cell(row: Mapping[str, Any], name: str, is_judged: bool) -> str:
+def cell(
+    row: Mapping[str, Any], name: str, is_judged: bool, quantity: Quantity | None = None
+) -> tuple[str, str]:
     """The value; where it decides, also its interval, or how many seeds reached the target."""
-    quantity, value = QUANTITIES[name], row.get(name)
+    quantity, value = quantity or QUANTITIES[name], row.get(name)
     text = quantity.text(value)
     if not is_judged or row["failed"] == row["runs"]:
-        return text
+        return text, ""
     if name in TO_TARGET and row["reached"] < row["runs"]:
         share = f"{row['reached']}/{row['runs']} reached"
         if pd.notna(value):
-            return f"{text} ({share})"
-        return share if row["reached"] else "not reached"
+            return text, f"({share})"
+        return share if row["reached"] else "not reached", ""
     half = row.get(f"{name}_ci")
     if half is None or pd.isna(half):
-        return text
+        return text, ""
     if name not in BY_DIFFERENCE:
-        return f"{text} ({_span(quantity, row[f'{name}_low'], row[f'{name}_high'])})"
+        return text, f"({_span(quantity, row[f'{name}_low'], row[f'{name}_high'])})"
     half = max(half, row[f"{name}_high"] - value)  # a share's interval is cut at 0 and 1
-    return f"{text} ±{100 * half:.1f}" if quantity.unit == "%" else f"{text} ±{half:.2g}"
+    is_plain = quantity == Quantity(quantity.label, higher_is_better=quantity.higher_is_better)
+    return text, f"±{half:.2g}" if is_plain else f"±{quantity.text(half).removesuffix('%')}"
 
 
 def _range(values: pd.Series, name: str) -> str:

@@ -26,12 +26,11 @@ from netsim.scenario.tree import Tree, dotted
 from netsim.settings import content_digest, files_in, fingerprint
 from netsim.study.cache import Cache, link
 from netsim.study.planning.run import Run
-from netsim.trace.folder import SOURCE
+from netsim.trace.folder import ALSO_NEEDS, ARCHIVE, SOURCE
 from netsim.usercode import Code
 from netsim.usercode.program import ORIGIN, Program
 
 LARGEST_COPY_BYTES = 100e6
-ARCHIVE = "as-run.zip"
 
 _HEADER = b"# Saved by netsim, with the files that it names.\n"
 _HASH = re.compile(r"[0-9a-f]{16}")
@@ -84,7 +83,7 @@ class Provenance:
         if overrides and tree.get("sweep"):
             options = [f"{dotted(key)}={json.dumps(self._plain(to))}" for key, to in overrides]
             typed = " ".join(f"--set {shlex.quote(option)}" for option in options)
-            text.write(f"# Where the sweep replaces a whole block, it also needs: {typed}\n")
+            text.write(f"{ALSO_NEEDS}{typed}\n")
         yaml = YAML()
         yaml.default_flow_style = None
         yaml.dump(self._plain(tree), text)

@@ -2,6 +2,7 @@ import matplotlib as mpl
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import netsim
@@ -22,32 +23,79 @@ def texts(figure):
     return {text.get_text() for text in figure.findobj(Text)}
 
 
-def test_a_curve_is_the_mean_score_at_each_time_and_keeps_runs_that_stopped(tmp_path):
-    runs = [learning("fl", 1, 0, (0.0, 0.8)), learning("fl", 2, 1, (0.0, 0.4, 0.9))]
+def test_a_curve_is_the_median_score_and_meets_the_target_at_the_median_time(tmp_path):
+    """The slowest seed is first scored long after the other two have stopped."""
+    runs = [learning("fl", s, seed, (0.1, 0.6, 0.8)) for seed, s in enumerate([1, 2, 50])]
     results = write(tmp_path, runs, {"seed": None})
-    curve = results.plot().axes[0].lines[0]
-    assert curve.get_xdata().tolist() == [2, 4]
-    assert curve.get_ydata() == pytest.approx([(0.8 + 0.4) / 2, (0.8 + 0.9) / 2])
+    curve = results.plot().axes[0].lines[0].get_xydata()
+    assert curve.tolist() == [[1, 0.1], [2, 0.6], [4, 0.8], [50, 0.8], [100, 0.8]]
+    assert results.winners()["value"].item() == 4
     by_round = results.plot("round").axes[0].lines[0].get_xydata()
-    np.testing.assert_allclose(by_round, [[0, 0], [1, (0.8 + 0.4) / 2], [2, (0.8 + 0.9) / 2]])
+    assert by_round.tolist() == [[0, 0.1], [1, 0.6], [2, 0.8]]
 
 
-def test_a_curve_ends_where_one_seed_diverged(tmp_path):
-    runs = [learning("fl", 1, 0, (0.1, 0.5), status="diverged"), learning("fl", 1, 1)]
-    chart = learning_curves(write(tmp_path, runs, {"seed": None}), ["time_s"], "accuracy")[0]
-    assert chart.panels[0].lines[0].x.tolist() == [1]
+@pytest.mark.parametrize(("whole", "times_s"), [(1, [1]), (2, [1, 2])])
+def test_a_curve_ends_where_half_its_seeds_have_diverged(tmp_path, whole, times_s):
+    runs = [learning("fl", 1, 0, (0.1, 0.5), status="diverged")]
+    runs += [learning("fl", 1, 1 + seed) for seed in range(whole)]
+    chart = learning_curves(write(tmp_path, runs, {"seed": None}), ["time_s"])[0]
+    assert chart.panels[0].lines[0].x.tolist() == times_s
 
 
-def test_a_missed_target_is_drawn_as_a_lower_bound_and_not_as_a_mean(tmp_path):
-    runs = seeded("fl", [1, 1, None], **{CAPACITY: 1e6}) + seeded(
-        "fl", [3, 4, 5], **{CAPACITY: 1e5}
-    )
+def test_a_scheme_is_drawn_by_the_score_that_it_is_judged_by(tmp_path):
+    personal = learning("ditto", 1, scores=(0.1, 0.7, 0.95), metric="local_accuracy")
+    figure = write(tmp_path, [learning("fl", 1), personal]).plot()
+    assert [line.get_ydata()[-1] for line in figure.axes[0].lines] == [0.9, 0.95, 0.8]
+    assert "ditto (local accuracy)" in texts(figure)
+
+
+def test_a_target_that_most_seeds_missed_is_drawn_as_a_lower_bound(tmp_path):
+    runs = seeded("fl", [1, None, None], **{CAPACITY: 1e6})
+    runs += seeded("fl", [3, 4, None], **{CAPACITY: 1e5})
     runs += seeded("local", [None] * 3, **{CAPACITY: 1e5})
     figure = write(tmp_path, runs, {CAPACITY: "bit/s", "seed": None}).plot("capacity")
-    means, floor = figure.axes[0].lines[:2]
-    np.testing.assert_equal(means.get_xydata(), [[1e5, 4], [1e6, np.nan]])
-    np.testing.assert_allclose(floor.get_xydata(), [[1e6, (1 + 1 + 2) / 3]])
-    assert {"2/3", "local (not reached)"} <= texts(figure)
+    medians, floor = figure.axes[0].lines[:2]
+    np.testing.assert_equal(medians.get_xydata(), [[1e5, 4], [1e6, np.nan]])
+    np.testing.assert_allclose(floor.get_xydata(), [[1e6, 2]])
+    assert {"1/3", "local (not reached)"} <= texts(figure)
+
+
+def test_a_plot_takes_what_a_paper_asks_for(tmp_path):
+    results = crossing_study(tmp_path)
+    figure = results.plot(
+        "capacity",
+        schemes=["thinker", "talker"],
+        labels={"talker": r"$\alpha$-FL"},
+        width="column",
+        height=4,
+        yscale="linear",
+        ylim=(0, 70),
+        xlabel="rate $C$",
+        legend="upper right",
+        greyscale=True,
+    )
+    top, bottom = figure.axes
+    assert tuple(figure.get_size_inches()) == (3.5, 4)
+    assert (top.get_yscale(), top.get_ylim(), bottom.get_xlabel()) == (
+        "linear",
+        (0, 70),
+        "rate $C$",
+    )
+    legend = [(text.get_text(), text.get_parse_math()) for text in top.get_legend().get_texts()]
+    assert legend == [("thinker", False), (r"$\alpha$-FL", True)]
+    assert all(len(set(mpl.colors.to_rgb(line.get_color()))) == 1 for line in top.lines)
+    assert [line.get_linestyle() for line in top.lines] == ["--", "-"]
+
+
+def test_a_plot_goes_on_the_users_axes_and_leaves_their_others_alone(tmp_path):
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    results = crossing_study(tmp_path).where(capacity=1e4, topology="ring")
+    bare = {"legend": False, "target": False, "intervals": False}
+    assert results.plot("time", ax=right, schemes=["talker"], xscale="log", **bare) is figure
+    assert [line.get_xdata().tolist() for line in right.lines] == [[30, 60]]
+    assert right.get_xscale() == "log"
+    assert not (left.lines or right.collections or right.get_legend() or figure.legends)
 
 
 def test_the_winner_map_colours_cells_by_winner_and_marks_crossovers(tmp_path):
@@ -94,6 +142,10 @@ def test_figures_fit_a_column_embed_their_fonts_and_keep_names_as_text(tmp_path)
     [
         (lambda r: r.plot("time_s"), "at most 12 are legible"),
         (lambda r: r.plot("time_s", "energy_j"), "only a score"),
+        (lambda r: r.plot(legnd=False), "did you mean 'legend'"),
+        (lambda r: r.plot(width="colum"), "did you mean 'column'"),
+        (lambda r: r.plot(labels={"fll": "FL"}), "did you mean 'fl'"),
+        (lambda r: r.plot("time", ax=Figure().subplots()), "found 1 axes"),
         (lambda r: r.plot("latency"), "not a cost or a swept key"),
         (lambda r: r.where(capacity=1).plot_winners(), "needs a swept key"),
         (lambda r: r.where(capacity=1).plot_timeline(start_s=9), "start < end"),

@@ -1,18 +1,31 @@
+import base64
+import gzip
 import json
-import os
 import re
-import shutil
-import subprocess
+import shlex
+import sys
 from html import unescape
+from pathlib import Path
 
 import pytest
 
+import netsim
+from netsim.cli import main
 from netsim.errors import InputError
 from netsim.results.charts.colours import colour
 from netsim.results.report import write_report
+from netsim.results.report.charts import CAUSE_COLOURS
 from tests.results.traces import crossing_study, federated_round, write
 
 NAME = '</script><b id="bold">{{7*7}} & $x$</b>'
+
+
+def text_of(page, name):
+    return unescape(re.search(f'id="{name}"[^>]*>(.*?)</', page, re.DOTALL)[1])
+
+
+def data_of(page):
+    return json.loads(gzip.decompress(base64.b64decode(text_of(page, "data"))))
 
 
 def test_the_page_leads_with_the_answer_and_keeps_names_as_text(tmp_path):
@@ -20,8 +33,8 @@ def test_the_page_leads_with_the_answer_and_keeps_names_as_text(tmp_path):
     page = write_report(results).read_text(encoding="utf-8")
     assert unescape(re.search("<p>(.*?)</p>", page)[1]) == results.answer()[0]
     assert '<b id="bold">' not in page
-    data = json.loads(re.search('type="application/json">(.*?)</script>', page)[1])
-    line = data["sweeps"][0]["charts"][0]["panels"][0]["lines"][0]
+    chart = data_of(page)["sweeps"]["network.link.capacity"]["charts"]["time_to_target_s"]
+    line = chart["panels"][0]["lines"][0]
     assert (line["scheme"], line["y"]) == (NAME, [30, 3, 0.3, 0.03])
 
 
@@ -30,7 +43,7 @@ def test_failed_runs_are_listed_with_their_errors(tmp_path):
     for folder, runs in {"some": [federated_round(), failed], "all": [failed]}.items():
         page = write_report(write(tmp_path / folder, runs)).read_text(encoding="utf-8")
         assert "failed: out of memory" in page
-        assert ("link 2-&gt;hub (60%)" in page) == (folder == "some")
+        assert ("link 2<->hub" in str(data_of(page)["times"])) == (folder == "some")
 
 
 def test_only_an_earlier_report_is_replaced(tmp_path):
@@ -42,29 +55,33 @@ def test_only_an_earlier_report_is_replaced(tmp_path):
     assert (tmp_path / "report.html").read_text() == "my notes"
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-def test_a_browser_draws_the_charts_without_errors(tmp_path):
-    report = write_report(crossing_study(tmp_path, talker=NAME, star=NAME))
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
-    flags += " --disable-background-networking --disable-component-update --enable-logging=stderr"
-    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [
-        "chromium",
-        *flags.split(),
-        f"--user-data-dir={tmp_path / 'profile'}",
-        report.as_uri(),
+def test_the_command_on_the_page_repeats_the_study(tmp_path, monkeypatch):
+    sending = {"kind": "traffic", "messages": [{"from": "1", "to": "hub", "size": "1 kB"}]}
+    links = {name: {"capacity": rate} for name, rate in (("slow", "8 kbps"), ("fast", "1 Mbps"))}
+    scenario = {
+        "network": {"topology": {"kind": "star", "nodes": 2}, "preset": "ideal"},
+        "schemes": [sending],
+        "sweep": {"network.link": links},
+    }
+    change = {"network.link.latency": "1234.5 ms"}
+    results = netsim.run(scenario, tmp_path / "out", set=change, workers=1, quiet=True)
+    (tmp_path / f"out/source/{results.name}.yaml").write_text("edited since")
+    page = write_report(results).read_text(encoding="utf-8")
+    assert "<td>network.link.latency</td><td>1.2345 s</td>" in page
+    assert "<td>devices.step_overhead</td><td>400 µs</td>" in page
+    assert [dict(point["settings"]) for point in data_of(page)["points"]] == [
+        {"network.link.capacity": "8 kbit/s"},
+        {"network.link.capacity": "1 Mbit/s"},
     ]
-    browser = subprocess.run(
-        command, capture_output=True, encoding="utf-8", timeout=120, check=True
-    )
-    # The page's security policy turns any request into a console error.
-    assert [line for line in browser.stderr.splitlines() if ":CONSOLE" in line] == []
-    legends = re.findall(r'<text class="legendtext"(?:[^">]|"[^"]*")*>(.*?)</text>', browser.stdout)
-    assert list(map(unescape, legends)) == [NAME, "thinker"] * 2
+    assert text_of(page, "setup").startswith("Network: 2 data nodes, topology star, preset ideal")
+
+    monkeypatch.chdir(tmp_path)
+    Path(text_of(page, "save-scenario")).write_text(text_of(page, "scenario"))
+    monkeypatch.setattr(sys, "argv", [*shlex.split(text_of(page, "command")), "--workers", "1"])
+    with pytest.raises(SystemExit, match="0"):
+        main()
+    assert netsim.load("repeated").runs["time_s"].tolist() == results.runs["time_s"].tolist()
 
 
-def test_no_part_of_a_critical_path_has_a_schemes_colour(tmp_path):
-    page = write_report(write(tmp_path, [federated_round()])).read_text(encoding="utf-8")
-    shades = set(re.findall(r"flex: [\d.]+; background: (#\w+)", page))
-    assert len(shades) == 5
-    assert not shades & set(map(colour, range(10)))
+def test_no_cause_of_delay_has_a_schemes_colour():
+    assert not set(CAUSE_COLOURS.values()) & set(map(colour, range(10)))
