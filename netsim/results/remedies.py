@@ -148,12 +148,15 @@ class _LinkKeys:
     def _of_radio(self, link: Row) -> dict[str, list[str]]:
         radio = setting(self.settings, "network", "radio")
         in_cell = link["medium"] == "cell"
-        is_nr = setting(radio, "phy", "kind") == "nr" if setting(radio, "phy") else in_cell
+        phy = setting(radio, "phy", "kind") or ("nr" if in_cell else "wifi")
+        is_nr = phy == "nr"
         sender = self.places.nodes.get(f"node {link['src']}")
         is_downlink = in_cell and setting(sender, "role") != "data"
         power = f"{_RADIO}.station_power" if is_downlink else f"{_RADIO}.tx_power"
         if setting(self.settings, "nodes", link["src"], "tx_power"):
             power = f"nodes.{link['src']}.tx_power"
+        if phy == "wifi":
+            return _wifi_keys(setting(radio, "phy") or {}, power)
         is_weak = link["snr_db"] is not None and link["snr_db"] < _WEAK_SNR_DB
         turns = ["phy.slot"]
         if is_nr:
@@ -176,9 +179,26 @@ class _LinkKeys:
         }
 
 
+def _wifi_keys(phy: Row, power: str) -> dict[str, list[str]]:
+    """Each frame pays for a backoff and a handshake, and is lost if two backoffs end together."""
+    window, is_old = f"{_RADIO}.phy.cw_min", phy.get("standard") == "802.11a"
+    turns = [f"{_RADIO}.phy.{key}" for key in ("rts", "ofdma") if phy.get(key)]
+    turns += [f"{_RADIO}.phy.standard", window] if is_old else [window, f"{_RADIO}.phy.aggregate"]
+    rate = [power] if phy.get("mcs") is None else [f"{_RADIO}.phy.mcs"]
+    rate.append(f"{_RADIO}.phy.standard" if is_old else f"{_RADIO}.bandwidth")
+    return {
+        "capacity": rate,
+        "latency": [f"{_RADIO}.core_latency"],
+        "round trip": [window],
+        "waiting for a turn": turns,
+        "loss": [],
+        "losses": [window, rate[0]],
+    }
+
+
 def _of_computing(steps: pa.Table, places: Places, settings: Row, phase: str) -> Iterator[_Charge]:
     """A job takes its FLOPs over the node's speed, and an overhead, both times any slowdown."""
-    jobs = steps.filter(pc.field("compute_s") > 0)
+    jobs = steps.filter(pc.greater(steps["compute_s"], 0))
     stragglers = setting(settings, "devices", "stragglers") if phase == "training" else None
     by = ["src", "kind", "round"] if stragglers else ["src", "kind"]
     sums = jobs.group_by(by, use_threads=False).aggregate([("compute_s", "sum"), ("flops", "sum")])

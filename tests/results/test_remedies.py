@@ -93,6 +93,16 @@ CASES = {
         "0 s",
     ),
     "waiting for a turn, under TDD": (cell("1 MB"), "network.radio.tdd", "none"),
+    "waiting for a turn, on Wi-Fi": (
+        cell("100 kB", "5 m", phy={"kind": "wifi", "cw_min": 1023, "aggregate": 1}),
+        "network.radio.phy.cw_min",
+        3,
+    ),
+    "capacity, on Wi-Fi": (
+        cell("1 MB", "5 m", phy={"kind": "wifi", "mcs": 0}),
+        "network.radio.phy.mcs",
+        9,
+    ),
     "losses": (wires("10 kbps", loss=0.8), "network.link.loss", 0),
     "device speed": (wires() | {"devices": {"speed": SLOW}}, "devices.speed", "1 TFLOP/s"),
     "device speed, of a class": (

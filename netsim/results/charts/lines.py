@@ -181,9 +181,10 @@ def latency_distributions(results: Traces) -> Chart:
     panels = []
     columns = ["run", "scheme", "on_time"]
     for point, rows in _records_by_point(results, runs, columns, varying(results)):
-        deadline_s = setting(settings_of(results, rows[0]["run"]), "inference", "deadline")
-        asked = _by_scheme([row for row in rows if pd.notna(row["on_time"])])
-        lines = [line(scheme, seeds, deadline_s) for scheme, seeds in asked.items()]
+        asked = [row for row in rows if pd.notna(row["on_time"])]
+        settings = settings_of(results, asked[0]["run"]) if asked else {}
+        deadline_s = setting(settings, "inference", "deadline")
+        lines = [line(scheme, seeds, deadline_s) for scheme, seeds in _by_scheme(asked).items()]
         panels.append(Panel(point, lines, deadline_s=deadline_s))
     finite_s = latencies_s[np.isfinite(latencies_s) & (latencies_s > 0)]
     logarithmic = len(finite_s) > 0 and bool(finite_s.max() > 10 * finite_s.min())

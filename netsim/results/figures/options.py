@@ -103,8 +103,7 @@ class PlotOptions(Options):
             assert isinstance(axes.figure, PaperFigure)
             legend = axes.figure.legend_above(handles, labels)
         else:
-            legend = axes.legend(
-                handles, labels, loc="best" if self.legend is True else self.legend
-            )
+            place: Any = "best" if self.legend is True else self.legend
+            legend = axes.legend(handles, labels, loc=place)
         for text in legend.get_texts():
             text.set_parse_math(text.get_text().startswith(tuple(self.labels.values())))

@@ -8,9 +8,11 @@ import pandas as pd
 from netsim.errors import InputError
 from netsim.results.reading.configurations import best_configurations
 from netsim.results.reading.quantities import is_numeric, pick
+from netsim.results.reading.remembering import remembered
 from netsim.results.reading.traces import Traces, not_applicable
 
 
+@remembered
 def varying(results: Traces) -> list[str]:
     """The swept keys that have several values here, numeric ones first, then by their number."""
     runs = results.runs
@@ -43,6 +45,7 @@ def numbered(frame: pd.DataFrame, keys: list[str]) -> pd.Series:
     return frame.groupby(keys, dropna=False, sort=False).ngroup()
 
 
+@remembered
 def runs_at_every_point(results: Traces, by: str | None = None) -> pd.DataFrame:
     """The runs of each scheme's best configuration `by` a column, at each sweep point.
 

@@ -36,11 +36,13 @@ function extent({ log }, values, room) {
 }
 
 function axis({ label, unit, log }, range, state) {
+  const isBrief = unit === "s" && (log ? 10 ** range[1] : range[1]) < 0.1;
   return {
     title: { text: plain(label), standoff: 8 },
     type: log ? "log" : "linear",
     range,
-    tickformat: unit === "%" ? "~%" : unit && !["s", "dB"].includes(unit) ? "~s" : "~g",
+    tickformat: unit === "%" ? "~%" : isBrief || (unit && !["s", "dB"].includes(unit)) ? "~s" : "~g",
+    ticksuffix: isBrief ? "s" : "",
     gridcolor: inks(state).grid,
     zeroline: false,
     automargin: true,

@@ -88,7 +88,8 @@ def times(results: Results) -> dict[str, Any]:
     """For each phase and point, a bar for each scheme: its median seed's time, by cause."""
     to_target = results.has_target and results.runs["time_to_target_s"].notna().any()
     by = "time_to_target_s" if to_target else "time_s"
-    phases = {"training": (by, None, f"{label(results, by)} (s)")}
+    phases: dict[str, tuple[str, str | None, str]] = {}
+    phases["training"] = by, None, f"{label(results, by)} (s)"
     if inference_criterion(results):
         phases["inference"] = "latency_p50_s", inference_criterion(results), "mean latency (s)"
     found = {}

@@ -22,7 +22,8 @@ function networkChart(state) {
   const facts = (link) => [readable(link.capacity_bps, "bit/s"), readable(link.latency_s, "s"), ...(link.snr_db === null ? [] : [`SNR ${readable(link.snr_db, "dB")}`])];
   const texts = pairs.map(({ both }) => both.map((link) => `${nodes[link.src].name} → ${nodes[link.dst].name}: ${facts(link).join(", ")}`));
   const middle = (side) => pairs.map(({ ends }) => (ends[0][side] + ends[1][side]) / 2);
-  const tickvals = [0.02, 0.5, 0.98].map((share) => low + share * (high - low));
+  const [least, most] = range.map(log ? Math.log10 : Number);
+  const tickvals = range.length ? [...new Set([least, (least + most) / 2, most])] : [];
   const ticktext = tickvals.map((value) => readable(log ? 10 ** value : value, unit));
   const colorbar = { title: { text: label, side: "top" }, orientation: "h", thickness: 10, len: 0.7, outlinewidth: 0, tickvals, ticktext };
   const scale = { cmin: low, cmax: high, colorscale: SHADES.map((color, i) => [i / (SHADES.length - 1), color]), colorbar };

@@ -28,9 +28,8 @@ function fill(id, headings, rows) {
 
 // The point's rows from the best on, and the columns with the ranked one first.
 function standings(state) {
-  const ranking = data.rankings[state.rank], rows = data.tables[ranking.table][state.at];
-  const columns = [state.rank, ...data.columns.filter((name) => name !== state.rank)];
-  return { columns, headings: ["scheme", ...columns.map((name) => data.headings[name])], rows: ranking.order[state.at].map((i) => rows[i]) };
+  const { table, columns, order } = data.rankings[state.rank], rows = data.tables[table][state.at];
+  return { columns, headings: ["scheme", ...columns.map((name) => data.headings[name])], rows: order[state.at].map((i) => rows[i]) };
 }
 
 function showTables(state) {

@@ -17,6 +17,7 @@ from netsim.results.charts.lines import against_key, latency_distributions, lear
 from netsim.results.charts.networks import HOST
 from netsim.results.charts.winner_maps import VERDICTS
 from netsim.results.reading.quantities import PROGRESS, describe
+from netsim.results.reading.remembering import remembering
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point, split, varying
 from netsim.results.report import charts, scenario
 from netsim.results.report.standings import criteria, standings, verdict
@@ -60,7 +61,7 @@ def _page(results: Results) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    content = _content(results)
+    content = _content(remembering(results))
     data = json.dumps(content["data"], separators=(",", ":"), allow_nan=False)
     packed = {"data": _packed(data), "plotly": _plotly()}
     return templates.get_template("page.html").render(packed=packed, **content)

@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from netsim.results.charts.winner_maps import winner_maps
-from netsim.results.reading.quantities import TO_TARGET, describe, is_numeric, short_key
+from netsim.results.reading.quantities import (
+    INFERENCE_METRICS,
+    TO_TARGET,
+    describe,
+    is_numeric,
+    short_key,
+)
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point, varying
 from netsim.results.report.rounding import numbers
 from netsim.results.report.scenario import value_text
@@ -69,22 +75,26 @@ def standings(results: Results) -> dict[str, Any]:
     and each has its `order` of the rows.
     """
     summaries: dict[tuple[str, ...], tuple[int, pd.DataFrame]] = {}
-    rankings, every_rows, columns = {}, [], []
+    every_rows: list[Any] = []
+    rankings = {}
+    column_sets = tables.column_sets(results, summarize(results))
+    columns = {*criteria(results), *(name for names in column_sets for name in names)}
+    inference = inference_criterion(results)
     for by in criteria(results):
         runs = runs_at_every_point(results, by)
         if (chosen := tuple(runs["run"])) not in summaries:
             summary = summarize(replace(results, runs=runs))
-            usual = [name for names in tables.column_sets(results, summary) for name in names]
-            columns = columns or usual
             summaries[chosen] = len(every_rows), summary
-            every_rows.append(_rows(results, runs, summary, {*columns, *criteria(results)}))
+            every_rows.append(_rows(results, runs, summary, columns))
         table, summary = summaries[chosen]
         verdicts = results.winners(by)
         points = numbered(summary, list(results.keys))
         is_best = summary["scheme"].to_numpy() == verdicts["best"].to_numpy()[points]
         rank = lower_is_better(summary[by], by).mask(is_best, -np.inf).to_numpy()
+        beside = column_sets[-1] if by in INFERENCE_METRICS else [*column_sets[0], inference]
         rankings[by] = {
             "table": table,
+            "columns": [name for name in dict.fromkeys([by, *beside]) if name],
             "order": [
                 np.argsort(rank[rows], kind="stable").tolist()
                 for rows in points.groupby(points).indices.values()
@@ -92,8 +102,8 @@ def standings(results: Results) -> dict[str, Any]:
             "sentences": at_points(results, verdicts, by),
             "cost": COST_OF.get(by, by),
         }
-    headings = {name: tables.heading(name) for name in [*columns, *rankings]}
-    return {"rankings": rankings, "tables": every_rows, "columns": columns, "headings": headings}
+    headings = {name: tables.heading(name) for name in sorted(columns)}
+    return {"rankings": rankings, "tables": every_rows, "headings": headings}
 
 
 def _rows(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from netsim.results.reading.quantities import is_geometric
+from netsim.results.reading.remembering import remembered
 from netsim.results.reading.sweep_points import numeric_key, split
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.pairs import lower_is_better
@@ -17,6 +18,7 @@ from netsim.results.statistics.winner_rule import winners
 _COLUMNS = ["before", "after", "low", "high", "at", "tentative"]
 
 
+@remembered
 def crossovers(results: Traces, key: str | None = None, by: str | None = None) -> pd.DataFrame:
     """Where the winner changes along `key`, or `tentative`ly, where only the best does.
 

@@ -14,6 +14,7 @@ from netsim.results.reading.quantities import (
     TO_TARGET,
     pick,
 )
+from netsim.results.reading.remembering import remembered
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.intervals import CONFIDENCE, mean_interval, median_bounds
@@ -42,6 +43,7 @@ def criterion(results: Traces, name: str | None) -> str:
     return results.rank_by
 
 
+@remembered
 def summarize(results: Traces) -> pd.DataFrame:
     """The frame of `Results.summary`."""
     runs, by = _without_broken_off(results.runs), [*results.swept, "scheme"]
@@ -83,6 +85,7 @@ def outcomes(results: Traces, name: str) -> pd.DataFrame:
     )
 
 
+@remembered
 def standings(results: Traces, name: str, runs: pd.DataFrame | None = None) -> pd.DataFrame:
     """Per sweep point and scheme: the typical `value` between `low` and `high`, the medians of
     `spent` and `earliest`, `have` of `runs` with a value, and how many ran `whole`.

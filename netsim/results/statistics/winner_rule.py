@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from netsim.results.reading.quantities import BY_DIFFERENCE, QUANTITIES, SCORES, TO_TARGET
+from netsim.results.reading.remembering import remembered
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.looks import interval_risk, verdict_risk
@@ -25,6 +26,7 @@ Standing = Mapping[str, Any]
 """A row of `standings`."""
 
 
+@remembered
 def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     """The verdict at each sweep point.
 
