@@ -109,6 +109,25 @@ def test_base_stations_average_their_own_terminals():
     assert (work.end_s - work.start_s).tolist() == pytest.approx((work.flops / 1e6).tolist())
 
 
+def test_a_terminal_that_changes_cells_keeps_its_edge_server(tmp_path):
+    def driving(name, *legs):
+        rows = ["0,1,20,0", "0,3,180,0", *(f"{at_s},2,{x_m},0" for at_s, x_m in legs)]
+        (file := tmp_path / name).write_text("\n".join(["time,node,x,y", *rows]))
+        radio = {"mobility": {"kind": "table", "file": file}, "shadowing": False, "los": True}
+        cells = {"kind": "cells", "nodes": 3, "handover": {"time_to_trigger": "10 ms"}}
+        network = CELLS | {"topology": cells, "radio": radio}
+        return run(KIND, data=DIGITS, network=network, train={"rounds": 4})
+
+    stays, leaves = driving("a.csv", (0, 30)), driving("b.csv", (0, 30), (0.1, 170))
+    elsewhere = driving("c.csv", (0, 170))
+    assert leaves.handovers.node.tolist() == ["2"]
+    assert set(leaves.messages.query("src == '2'").dst) == {"bs1"}
+    assert set(elsewhere.messages.query("src == '2'").dst) == {"bs2"}
+    assert leaves.row["wire_bits"] > stays.row["wire_bits"]
+    recordings = [hashes(each.trial).recording for each in (stays, leaves, elsewhere)]
+    assert recordings[0] == recordings[1] != recordings[2]
+
+
 @pytest.mark.parametrize("stop", [{}, {"bits": "1 Mbit"}], ids=str)
 def test_a_replay_with_agents_on_base_stations_gives_the_trace_of_a_coupled_run(stop):
     blocks = {"data": DIGITS, "network": CELLS, "codec": "uniform", "stop": stop}
