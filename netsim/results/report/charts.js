@@ -38,7 +38,7 @@ function extent({ log }, values, room) {
 function axis({ label, unit, log }, range, state) {
   const isBrief = unit === "s" && (log ? 10 ** range[1] : range[1]) < 0.1;
   return {
-    title: { text: plain(label), standoff: 8 },
+    title: { text: plain(isBrief ? label.replace(/ \(s\)$/, "") : label), standoff: 8 },
     type: log ? "log" : "linear",
     range,
     tickformat: unit === "%" ? "~%" : isBrief || (unit && !["s", "dB"].includes(unit)) ? "~s" : "~g",

@@ -35,7 +35,8 @@ def settings_by_point(results: Traces, points: Sequence[pd.DataFrame]) -> list[S
         for scheme, run in runs.drop_duplicates("scheme")[["scheme", "run"]].to_numpy():
             for key, value in _flat(settings_of(results, run), scheme):
                 values.setdefault(key, {})[scheme] = value
-        found.append({".".join(key): _by_scheme(key, own) for key, own in values.items()})
+        schemes = runs["scheme"].nunique()
+        found.append({".".join(key): _by_scheme(key, own, schemes) for key, own in values.items()})
     return found
 
 
@@ -49,9 +50,10 @@ def _flat(settings: dict[str, Any], scheme: str) -> Iterator[tuple[tuple[str, ..
             yield ("schemes", scheme, *key), value
 
 
-def _by_scheme(key: tuple[str, ...], values: Mapping[str, Any]) -> str:
+def _by_scheme(key: tuple[str, ...], values: Mapping[str, Any], schemes: int) -> str:
     first, *others = values.values()
-    if all(value == first for value in others):
+    all_have_it = len(values) == schemes or key[0] == "schemes"
+    if all_have_it and all(value == first for value in others):
         return value_text(key, first)
     return "; ".join(f"{scheme}: {value_text(key, value)}" for scheme, value in values.items())
 

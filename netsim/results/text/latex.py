@@ -11,6 +11,7 @@ import pandas as pd
 from netsim.errors import InputError
 from netsim.results.reading.configurations import best_configurations
 from netsim.results.reading.quantities import QUANTITIES, TO_TARGET, Quantity, pick
+from netsim.results.reading.sweep_points import varying
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.pairs import lower_is_better
 from netsim.results.statistics.summary import criterion, measured, summarize
@@ -82,48 +83,59 @@ class _InOneUnit(Quantity):
 
 def latex(results: Traces, options: LatexOptions) -> str:
     """The table of `Results.to_latex`."""
-    known = [*results.about["order"].get("scheme", []), *results.schemes, *QUANTITIES]
-    for key in options.labels:
-        pick(key, dict.fromkeys(known), "a scheme or a column")
-    for key in [
-        *options.units,
-        *(options.decimals if isinstance(options.decimals, Mapping) else ()),
-    ]:
-        pick(key, measured(results), "a quantity of these runs")
-    by = options.by and criterion(results, options.by)
+    options = _checked(results, options)
+    by = options.by
     summary = summarize(replace(results, runs=best_configurations(results, by)) if by else results)
-    points, variants = tables.places(results, summary)
-    names = [
-        options.name(scheme, scheme) + (f" ({_escaped(variant)})" if variant else "")
-        for scheme, variant in zip(summary["scheme"], variants, strict=True)
-    ]
-    rows = pd.DataFrame({"point": [*map(_escaped, points)], "name": names})
-    rank = summary["scheme"].map(options.place)
-    if by and not options.wide:
-        rank = lower_is_better(summary[by], by)
-    order = np.lexsort((rank, pd.factorize(rows["point"])[0]))
-
     column_sets = tables.column_sets(results, summary)
     if options.columns is not None:
-        column_sets = [[criterion(results, name) for name in np.atleast_1d(options.columns)]]
+        column_sets = [list(options.columns)]
     elif options.wide:
         column_sets = [[criterion(results, by)]]
-    if not column_sets[0]:
-        raise InputError("found none, expected at least one", place="columns")
+    rows, broken = _rows(results, summary, options), summary.apply(tables.broken_off, axis=1)
+    keys = [options.name(key, results.keys[key].label) for key in varying(results)]
     notes = [tables.footnote(results), *caveats.unfinished(results)] if options.notes else []
     blocks = []
     for columns in column_sets:
-        cells = pd.concat(
-            [_column(results, summary, rows, name, options) for name in columns], axis=1
-        )
-        # The table's first column says so if runs broke off, since its values may then be missing.
-        broken = summary.apply(tables.broken_off, axis=1)
-        cells.iloc[:, 0] = cells.iloc[:, 0].mask(
-            (broken != "") & summary[columns[0]].isna(), broken
-        )
-        layout = _wide if options.wide else _long
-        blocks.append(_tabular(*layout(rows.iloc[order], cells.iloc[order]), " ".join(notes)))
-    return _floating("\n".join(blocks), options)
+        first, *others = (_column(results, summary, rows, name, options) for name in columns)
+        # Runs that broke off are why a value is missing, so the first column says so.
+        first = first.mask((broken != "") & summary[columns[0]].isna(), broken)
+        cells = pd.concat([first, *others], axis=1)
+        sides, lines = _wide(rows, cells, keys) if options.wide else _long(rows, cells)
+        blocks.append(_tabular(sides, lines, " ".join(notes) if columns is column_sets[-1] else ""))
+    return _floating("\n\\medskip\n\n".join(blocks), options)
+
+
+def _checked(results: Traces, options: LatexOptions) -> LatexOptions:
+    """The options with every name in full. One that these results lack is refused."""
+    schemes = [*results.about["order"].get("scheme", []), *results.schemes]
+    known = dict.fromkeys([*schemes, *QUANTITIES, *results.keys])
+    labels = {pick(key, known, "a scheme or a column"): to for key, to in options.labels.items()}
+    by_column = options.decimals if isinstance(options.decimals, Mapping) else {}
+    for name in [*options.units, *by_column, *filter(None, [options.by])]:
+        pick(name, measured(results), "a quantity of these runs")
+    columns = options.columns
+    if columns is not None:
+        columns = [criterion(results, name) for name in np.atleast_1d(columns).tolist()]
+        if not columns:
+            raise InputError("found none, expected at least one", place="columns")
+    return replace(options, labels=labels, columns=columns)
+
+
+def _rows(results: Traces, summary: pd.DataFrame, options: LatexOptions) -> pd.DataFrame:
+    """The summary's rows in the table's order: each one's `name`, `point` and keys' `values`."""
+    points, variants = tables.places(results, summary)
+    keys, rows = varying(results), []
+    for row, point, variant in zip(summary.to_dict("records"), points, variants, strict=True):
+        name = options.name(row["scheme"], row["scheme"])
+        # A scheme's best configuration may change from point to point, and still has one column.
+        if variant and not (options.wide and options.by):
+            name += f" ({_escaped(variant)})"
+        values = [_escaped(results.keys[key].text(row[key])) for key in keys]
+        rows.append({"name": name, "point": _escaped(point), "values": values})
+    rank = summary["scheme"].map(options.place)
+    if options.by and not options.wide:
+        rank = lower_is_better(summary[options.by], options.by)
+    return pd.DataFrame(rows).iloc[np.lexsort((rank, pd.factorize(pd.Series(points))[0]))]
 
 
 def _column(
@@ -135,7 +147,7 @@ def _column(
     if has_interval is None:
         has_interval = name in [*tables.judged_columns(results), options.by]
     rank = lower_is_better(summary[name], name)
-    rivals = rank.groupby(rows["point"])
+    rivals = rank.groupby(rows["point"].sort_index())
     is_best = (rank == rivals.transform("min")) & (rank < np.inf) & (rivals.transform("size") > 1)
     cells = []
     for row, best in zip(summary.to_dict("records"), is_best, strict=True):
@@ -169,8 +181,8 @@ def _in_unit(values: pd.Series, name: str, options: LatexOptions) -> tuple[Quant
     return _InOneUnit(**asdict(quantity), size=size, decimals=decimals), unit
 
 
-def _long(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[int, list[str]]:
-    """The number of columns and the lines of a table with a block for each sweep point."""
+def _long(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[str, list[str]]:
+    """The columns' alignments and the lines of a table with a block for each sweep point."""
     width = 1 + len(cells.columns)
     lines = [_line(["scheme", *cells.columns])]
     for point, block in rows.groupby("point", sort=False):
@@ -178,28 +190,28 @@ def _long(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[int, list[str]]:
         if point:
             lines.append(_line([_across(width, "l", rf"\emph{{{point}}}")]))
         lines += [_line([name, *cells.loc[row]]) for row, name in block["name"].items()]
-    return width, lines
+    return "l".ljust(width, "r"), lines
 
 
-def _wide(rows: pd.DataFrame, cells: pd.DataFrame) -> tuple[int, list[str]]:
-    """The same for a table with a row for each sweep point."""
+def _wide(rows: pd.DataFrame, cells: pd.DataFrame, keys: list[str]) -> tuple[str, list[str]]:
+    """The same for a table with a row for each sweep point, which starts with its `keys`."""
     names, columns = list(rows["name"].unique()), range(len(cells.columns))
-    count = len(names)
+    firsts = [len(keys) + 1 + len(names) * i for i in columns]
     lines = [
-        _line(["", *(_across(count, "c", heading) for heading in cells.columns)]),
-        "".join(rf"\cmidrule(lr){{{2 + count * i}-{1 + count * (i + 1)}}}" for i in columns),
-        _line(["", *names * len(columns)]),
+        _line([""] * len(keys) + [_across(len(names), "c", heading) for heading in cells.columns]),
+        "".join(rf"\cmidrule(lr){{{first}-{first + len(names) - 1}}}" for first in firsts),
+        _line([*keys, *names * len(columns)]),
         r"\midrule",
     ]
-    for point, block in rows.groupby("point", sort=False):
+    for _, block in rows.groupby("point", sort=False):
         own = dict(zip(block["name"], cells.loc[block.index].to_numpy(), strict=True))
         values = [own[name][i] if name in own else "" for i in columns for name in names]
-        lines.append(_line([point, *values]))
-    return 1 + count * len(columns), lines
+        lines.append(_line([*block["values"].iloc[0], *values]))
+    return "l" * len(keys) + "r" * len(names) * len(columns), lines
 
 
-def _tabular(width: int, lines: list[str], note: str) -> str:
-    start = rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}"
+def _tabular(sides: str, lines: list[str], note: str) -> str:
+    start, width = rf"\begin{{tabular}}{{{sides}}}", len(sides)
     notes = [
         _line([_across(width, "l", rf"\footnotesize {_escaped(part)}")])
         for part in wrap(note, _NOTE_WIDTH)

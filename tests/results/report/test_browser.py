@@ -16,6 +16,7 @@ from tests.results.traces import (
     TOPOLOGY,
     crossing_study,
     federated_round,
+    learning,
     seeded,
     write,
 )
@@ -177,6 +178,21 @@ def test_a_failed_run_beside_times_latencies_and_a_network_on_a_phone(browser, t
     traces = browser.value("document.getElementById('network').data")
     assert [trace["line"]["color"] for trace in traces[:2]] == ["#2a82a8", "#d1495b"]
     assert traces[2]["hovertext"][1].endswith("2 → hub: 10 kbit/s, 2 ms")
+
+
+@pytest.mark.slow
+def test_the_pareto_front_and_the_best_configuration_for_each_ranking(browser, tmp_path):
+    runs = []
+    for bits, seconds, score in ((2, 1, 0.85), (8, 2, 0.95), (32, 3, 0.9)):
+        runs.append(learning("fl", seconds, scores=(0.1, score), **{"schemes.fl.bits": bits}))
+    runs.append(learning("inl", 4, scores=(0.1, 0.9)))
+    browser.open(write_report(write(tmp_path, runs, {"schemes.fl.bits": None})))
+    assert browser.table()[1][:2] == ["fl\nfl.bits 2", "1 s"]
+    browser.choose("rank", "accuracy")
+    assert browser.table()[1][:2] == ["fl\nfl.bits 8", "95.0%"]
+    marks = pd.read_csv(io.StringIO(browser.download('[data-csv="pareto"]')))
+    assert marks["on the front"].tolist() == [True, True, False, False]
+    assert len(browser.texts("#pareto .scatterlayer .point")) == 4
 
 
 @pytest.mark.slow

@@ -48,9 +48,9 @@ def test_a_wide_table_has_a_row_for_each_point(tmp_path):
     star = crossing_study(tmp_path).where(topology="star", capacity=[1e5, 1e6])
     latex = star.to_latex(wide=True, decimals=1, units={TIME: "s"}, intervals=False, bold=True)
     assert rows(latex)[1:4] == [
-        ["", "talker", "thinker"],
-        ["capacity 100 kbit/s, topology star", "3.0", r"\textbf{1.0}"],
-        ["capacity 1 Mbit/s, topology star", r"\textbf{0.3}", "1.0"],
+        ["capacity", "talker", "thinker"],
+        ["100 kbit/s", "3.0", r"\textbf{1.0}"],
+        ["1 Mbit/s", r"\textbf{0.3}", "1.0"],
     ]
 
 
