@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from netsim import learning
 from netsim.errors import InputError
 from netsim.learning.data.inputs import Inputs
+from netsim.learning.data.sources import forget_folders
 from netsim.scenario.settings import Scenario
 from netsim.scenario.tree import Tree, dotted
 from netsim.scenario.validate import located
@@ -55,6 +56,7 @@ def _rebuild(folder: str | Path, run: str) -> tuple[Trial, Path]:
     """The run's trial, and the file of its weights."""
     from netsim.results import load
 
+    forget_folders()
     results = load(folder)
     run = results.one(run)["run"]
     weights, saved = (results.files.path(name, run) for name in ("weights", "settings"))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from netsim.errors import InputError, count
+from netsim.learning.data.sources import forget_folders
 from netsim.scenario.points import experiments
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
 from netsim.study.cache import Cache
@@ -94,6 +95,7 @@ class Study:
     ) -> None:
         part = _read_shard(shard) if shard is not None else None
         forget_topologies()
+        forget_folders()
         self._source = source = load_source(scenario, overrides, device)
         self.plan = StudyPlan(source.name, repeats_of(source) or experiments(source))
         self.folder = Path("out", self.plan.name) if out is None else Path(out).expanduser()

@@ -26,6 +26,8 @@ BASE = {
 def test_a_fragment_is_part_of_a_valid_scenario(block, tmp_path):
     for name in re.findall(r"[\w-]+\.(?:csv|graphml|txt|up)\b", block.text):
         (tmp_path / name).touch()
+    for name in re.findall(r"source: (\w+)/", block.text):
+        (tmp_path / name).mkdir()
     (tmp_path / "base.yaml").write_text("\n".join(BASE.values()))
     save_files("docs/tutorial.md", tmp_path)
     save_files(block.page, tmp_path)

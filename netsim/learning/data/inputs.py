@@ -54,6 +54,8 @@ class Inputs:
         if self.tokenize:
             samples = self.tokenize(list(samples))[:, : self.mean.size]
         by_name = self.names and hasattr(samples, "columns")
+        if by_name and len({*zip(self.names, self.categories, strict=True)}) < len(self.names):
+            raise InputError("found a data frame, expected an array of (windows, channels, time)")
         values = self._features(samples) if by_name else np.asarray(samples, np.float64)
         if values.ndim < 2 or not len(values) or values[0].size != self.mean.size:
             raise InputError(

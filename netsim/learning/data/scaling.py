@@ -84,19 +84,19 @@ def scale(
     if is_grey and (standard is IMAGENET or settings.resize):
         channels = channels or "none"
     axes = scale_axes(training(values), channels, notes if standard is True else [])
-    fill = np.full(1, np.nan)
+    fill, first = np.full(1, np.nan), next(blocks(values))
+    has_whole_numbers = bool(((first == np.rint(first)) | np.isnan(first)).all(axis=0).any())
     if settings.gaps.fills:
         fill = fill_values(training(values), axes, settings.gaps, dataset.names)
         if settings.gaps.fill == "interpolate":
             values = each(partial(interpolated, axes=axes), values)
         values = each(partial(filled, fill=fill), values)
     shape_filled, values = values.shape[1:], each(partial(resized, settings), values)
-    bits, first = features.value_bits(values, dataset.categories), next(blocks(values))
-    has_whole_numbers = bool((first == np.rint(first)).all(axis=0).any())
+    bits = features.value_bits(values, dataset.categories)
 
     if standard is False:
         mean, deviation = np.zeros(1), np.ones(1)
-        kind = np.int64 if features.is_whole(values) else np.float32
+        kind = np.int64 if _are_integers(values) else np.float32
         values = each(partial(np.ascontiguousarray, dtype=kind), values)
     else:
         if standard is True:
@@ -124,6 +124,14 @@ def scale(
 def resized(settings: DataSettings, images: np.ndarray) -> np.ndarray:
     """`images` at the size that `resize` and then `downsample` leave."""
     return features.downsample(features.resize(images, settings.image_size), settings.downsample)
+
+
+def _are_integers(values: Array) -> bool:
+    if values.dtype.kind != "f":
+        return True
+    return all(
+        features.is_whole(part) and float(np.abs(part).max()) < 2**63 for part in blocks(values)
+    )
 
 
 def _fixed_moments(

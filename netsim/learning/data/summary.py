@@ -32,6 +32,7 @@ def _labels(data: Data) -> str:
 def _views(data: Data) -> list[str]:
     def one(view: int) -> str:
         shape, columns = data.inputs.places[view].shape, data.inputs.columns(view)
+        shape = shape[1:] if data.time_axis and len(shape) == 3 else shape
         unit = "token" if data.tokens else "feature"
         size = count(shape[0], unit) if len(shape) == 1 else " x ".join(map(str, shape))
         if isinstance(data.train.views[view], Mapped):

@@ -22,7 +22,7 @@ from netsim.learning.settings import Target, TrainSettings
 from netsim.usercode import Code
 
 _LOSS, _WEIGHTS, _METRIC = ("train", "loss"), ("train", "class_weights"), ("target", "metric")
-_NAMES_OF_LABELS = ("y_true", "labels", "label", "targets", "target", "truth", "y")
+_NAMES_OF_LABELS = ("y_true", "labels", "label", "targets", "target", "truth")
 
 
 def make_task(data: Data, train: TrainSettings, target: Target | None) -> Task:
@@ -97,7 +97,8 @@ def _parameters(function: Any) -> list[str]:
 
 def _labels_second(function: Callable[..., Any]) -> Callable[..., Any]:
     """torch's losses take the labels second, and scikit-learn's scores first."""
-    if _parameters(function)[0] not in _NAMES_OF_LABELS:
+    first, second, *_ = *_parameters(function), ""
+    if not (first in _NAMES_OF_LABELS or "pred" in second or second.endswith("hat")):
         return function
     return lambda output, labels, **more: function(labels, output, **more)
 

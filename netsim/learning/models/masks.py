@@ -34,8 +34,10 @@ class Masked(nn.Module):
 def with_masks(module: nn.Module, tokens: Tokens | None) -> list[nn.Module]:
     """Layers that run `module` on rows of `tokens`, or on any other input; `module` is the last,
     unless it takes a mask."""
-    _, *parameters = *inspect.signature(module.forward).parameters.values(), None
-    masks = [each for each in parameters if each and each.name in _ARGUMENTS]
+    # A TorchScript method has no signature.
+    forward = module.forward if inspect.ismethod(module.forward) else lambda input: None
+    parameters = list(inspect.signature(forward).parameters.values())[1:]
+    masks = [each for each in parameters if each.name in _ARGUMENTS]
     if tokens is None:
         for mask in (mask for mask in masks if mask.default is mask.empty):
             raise InputError(

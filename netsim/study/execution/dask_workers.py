@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from netsim.errors import InputError
+from netsim.learning.data.sources import forget_folders
 from netsim.settings import content_digest, files_in
 from netsim.study.execution.work_unit import (
     Failure,
@@ -168,6 +169,7 @@ def _on_worker(
 
     worker = get_worker()
     with _ONE_UNIT, tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
+        forget_folders()
         unit = portable.open(Path(worker.local_directory, "netsim"), sent)
         if isinstance(unit, list):
             return unit

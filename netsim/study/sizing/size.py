@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from netsim.errors import InputError, SimulationError
+from netsim.learning.data.sources import forget_folders
 from netsim.scenario.points import experiments
 from netsim.scenario.reader import read_text
 from netsim.scenario.source import Overrides, ScenarioLike, Source, load_source
@@ -76,6 +77,7 @@ def size(
     cache = Cache(folder)
     refuse_foreign_files(cache, source.name)
     forget_topologies()
+    forget_folders()
     vary = dotted(split_key(vary, Tree(vary, "--vary")))
     repeats, chosen = _repeats(source, placements, repeats_needed(coverage, confidence))
     searches = _searches(source, vary, values, repeats)

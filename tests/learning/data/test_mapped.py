@@ -129,3 +129,11 @@ def test_a_dataset_with_random_transforms_is_refused():
             return torch.rand(3), at % 2
 
     assert "train.augment" in refusal(source=Noisy()).message
+
+
+def test_sl_scores_the_same_a_stretch_at_a_time(monkeypatch):
+    whole = run("sl").metrics
+    monkeypatch.setattr("netsim.schemes.split.model._CROSSING_VALUES", 1)
+    in_stretches = run("sl").metrics
+    for score in ("log_loss", "auc", "local_accuracy", "inference_bits"):
+        assert in_stretches[score].tolist() == pytest.approx(whole[score].tolist())

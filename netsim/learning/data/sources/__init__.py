@@ -11,7 +11,7 @@ from netsim.learning.data.sources import named
 from netsim.learning.data.sources.arrays import call
 from netsim.learning.data.sources.gaussian import Gaussian
 from netsim.learning.data.sources.localization import Localization
-from netsim.settings import as_spelled, content_digest, hashing, kinds, locate
+from netsim.settings import as_spelled, content_digest, files_in, hashing, kinds, listed, locate
 from netsim.usercode import Code, is_code, read_code
 from netsim.usercode.datasets import is_dataset
 
@@ -19,14 +19,17 @@ Synthetic = Gaussian | Localization
 AnySource = str | Path | Code | Synthetic
 _SYNTHETIC = ("gaussian", "localization")
 _Name: Any = Literal[*named.NAMES, *_SYNTHETIC]
+_MANY_FILES = 200
+_large_folders: dict[Path, str] = {}
 
 
 def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     if is_code(value):
         return read_code(value, info)
-    if is_dataset(value) or (isinstance(value, tuple) and value and all(map(is_dataset, value))):
+    parts = listed(value)
+    if parts and all(map(is_dataset, parts)):
         known = (info.context or {}).get("code", {})
-        return known.setdefault(id(value), Code("Dataset", given=lambda: value))
+        return known.setdefault(tuple(map(id, parts)), Code("Dataset", given=lambda: parts))
     if hasattr(value, "to_parquet"):
         raise ValueError(
             "found a data frame; save it with to_parquet(), or give a function that returns it"
@@ -49,6 +52,21 @@ def _read_source(value: Any, info: ValidationInfo) -> AnySource:
     return path
 
 
+def forget_folders() -> None:
+    """A folder may hold other files for the next command."""
+    _large_folders.clear()
+
+
+def _digest(path: Path) -> str:
+    """Every run is hashed several times, and a folder of images takes seconds to look through."""
+    if path in _large_folders:
+        return _large_folders[path]
+    digest = content_digest(path)
+    if path.is_dir() and len(files_in(path)) > _MANY_FILES:
+        _large_folders[path] = digest
+    return digest
+
+
 def _write_source(source: AnySource, info: SerializationInfo) -> Any:
     if isinstance(source, Synthetic):
         return source.model_dump(mode="json")
@@ -58,7 +76,7 @@ def _write_source(source: AnySource, info: SerializationInfo) -> Any:
         call(source)
         return source.result_digest
     if isinstance(source, Path):
-        return content_digest(source)
+        return _digest(source)
     folder = named.local_folder(source)
     return [source, folder and content_digest(folder)]
 

@@ -2,7 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from netsim.learning.data import DataSettings
+from netsim.settings import fingerprint
+from netsim.study.study import Study
 from tests.learning.data.helpers import load, make, random_images, refusal
+from tests.support import wired
 
 IMAGES = random_images(12, 8, 10, 3)
 MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
@@ -76,3 +80,16 @@ def test_a_photograph_is_turned_upright(tmp_path):
 def test_a_damaged_image_is_named(content, tmp_path):
     (save(tmp_path) / "dog" / "07.PNG").write_bytes(content)
     assert "07.PNG: the image is damaged" in refusal(source=tmp_path).message
+
+
+def test_an_edit_in_a_large_folder_is_seen_by_the_next_study(tmp_path):
+    folder = save(tmp_path / "photos", [IMAGES[0]] * 210)
+    scenario = {"data": {"source": folder}, "network": wired(), "schemes": ["fl"]}
+
+    def identity():
+        Study(scenario, tmp_path / "out")
+        return fingerprint(DataSettings(source=folder))
+
+    before = identity()
+    Image.fromarray(IMAGES[1]).save(folder / "cat" / "00.PNG")
+    assert identity() != before
