@@ -28,7 +28,7 @@ _COLUMNS = {
 }
 _ANY_ID = re.compile("id")
 _DEGREES = re.compile(r"lat|latitude|lon|lng|long|longitude")
-_FARTHEST_M = 1e9
+_FARTHEST_M, _LATEST_UNIX_S = 1e9, 1e11
 
 
 def read_tracks(table: PositionTable, key: Key) -> dict[str, Track]:
@@ -49,6 +49,8 @@ def _read(table: PositionTable, _digest: str) -> dict[str, Track]:
         times_s -= times_s.min()
     else:
         times_s = _numbers(sheet, time, "s", table.time_unit, "time_unit")
+        expected = "seconds; for a Unix time in milliseconds, give `time_unit: 1 ms`"
+        _refuse(sheet, time, times_s > _LATEST_UNIX_S, expected)
         # The clock ends before any of these times, so they are Unix times.
         if times_s.min() > LAST_S:
             times_s -= times_s.min()

@@ -64,8 +64,8 @@ def test_they_agree_while_terminals_change_cells(scheme, phy, transport):
     mobility = {"kind": "waypoint", "speed": 100, "radius": 60}
     network = {
         "topology": {"kind": "cells", "cells": 3, "nodes": 3, "radius": 30, "handover": handover},
-        "link": {"capacity": "100 Mbit/s"},
-        "radio": {"bandwidth": 1e6 if phy == "nr" else 1e4, "phy": phy, "mobility": mobility},
+        "link": {"capacity": "100 Mbit/s", "latency": "15 ms" if phy == "shannon" else 0},
+        "radio": {"bandwidth": "1 MHz", "phy": phy, "mobility": mobility},
         "transport": transport,
     }
     replayed = run(scheme, network=network, **BLOCKS)

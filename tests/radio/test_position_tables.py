@@ -79,6 +79,7 @@ def test_a_table_places_nodes_that_have_no_other_position(tmp_path):
         (PLAIN + "5,2,east,3\n", r"line 7, column 'x': found 'east', expected a number"),
         (PLAIN + "5,2,,3\n", "line 7, column 'x'"),
         (PLAIN + "-1,2,0,30\n", "line 7, column 'time'"),
+        ("time,node,x,y\n1700000000000,1,20,0\n", "Unix time in milliseconds"),
         (PLAIN + "5,,0,30\n", "expected a node's name"),
         (PLAIN + "4,2,9,50.5\n", "line 7: the node is 9 m from its place in line 5, at the same"),
         (PLAIN + "5,2,9e5,0\n", "expected at most 10 km/s"),

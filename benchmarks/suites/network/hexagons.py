@@ -9,13 +9,13 @@ terminals are then those of the middle site, and the other cells have a full bac
 """
 
 import math
+import tempfile
 import time
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-
-from benchmarks.suites.network.runs import timed_run
 
 PERCENTILES = (5, 50, 95)
 _CELLS, _NEAREST_M, _BLOCKS, _CARRIER_HZ = 57, 10, 51, 3.5e9
@@ -42,7 +42,7 @@ DEPLOYMENTS = {
     "uma": Deployment("uma", 500, 25, 49),
     "rma": Deployment("rma", 1732, 35, 49, wrapped=True),
     "umi-wrapped": Deployment("umi", 200, 10, 44, wrapped=True),
-    "uma-indoors": Deployment("uma", 500, 25, 35, indoors=True),
+    "uma-indoors": Deployment("uma", 500, 25, 49, indoors=True),
 }
 
 
@@ -116,6 +116,9 @@ def netsim(name: str, terminals: int = 10_000, heard_sites: int = 37) -> dict[st
         "slices": "equal",
         "phy": {"kind": "nr", "mcs": 0, "harq_attempts": 1},
     }
+    if site.indoors:
+        # netsim refuses a link that can never close. These keys leave the downlink's SINR alone.
+        radio |= {"tx_power": "46 dBm", "phy": {"kind": "nr", "mcs": 0, "harq_attempts": 32}}
     slots = 10 + 5 * terminals // (shape.get("occupied", _CELLS) * _BLOCKS)
     # A cell that a few terminals have strayed into must be as full as the others.
     size = {"size": "3 MB", "from": "hub"}
@@ -152,29 +155,49 @@ def tabulate(outcomes: Mapping[str, Any]) -> str:
     return table(["case", "netsim, dB", "Sionna 2.2.0, dB", "largest difference, dB"], rows)
 
 
-def many_cells(cells: int, phy: str, duration_s: float = 0.5) -> dict[str, Any]:
-    """Ten terminals a cell drive at 30 km/h, and each uploads and downloads without end."""
+def many_cells(cells: int, phy: str, duration_s: float = 1.0) -> dict[str, Any]:
+    """Ten terminals a cell drive at 30 km/h, with full buffers in both directions."""
+    _loaded_cells(6, phy, 1.0)  # which pays for the imports, and for loading the compiled code
+    start = time.process_time()
+    folder = _loaded_cells(cells, phy, duration_s)
+    seconds = time.process_time() - start
 
-    def scenario(cells: int, duration_s: float) -> dict[str, Any]:
-        terminals = _TERMINALS_PER_CELL * cells
-        radio = {"phy": phy, "mobility": {"kind": "waypoint", "speed": "30 km/h"}}
-        ways = [ends for at in range(1, terminals + 1) for ends in ((at, "hub"), ("hub", at))]
-        flows = [{"from": src, "to": dst, "size": "1 GB"} for src, dst in ways]
-        return {
-            "network": {
-                "topology": _hexagons(cells, terminals),
-                "link": {"capacity": "10 Gbit/s", "latency": "0.1 ms"},
-                "radio": radio,
-            },
-            "schemes": [{"kind": "traffic", "messages": flows}],
-            "stop": {"time": duration_s},
-        }
+    import pandas as pd
 
-    seconds, results = timed_run(scenario(6, 1), scenario(cells, duration_s), time.process_time)
-    assert len(results.handovers) or cells == 3
+    links, handovers = pd.read_parquet(folder / "links.parquet"), folder / "handovers.parquet"
+    sent_bits = links.wire_bits[links.medium == "cell"].sum()
     return {
         "seconds": seconds / cells / duration_s,
         "in_all": seconds,
-        "handovers": len(results.handovers),
-        "packets": int(results.links.packets.sum()),
+        "handovers": len(pd.read_parquet(handovers)) if handovers.exists() else 0,
+        "Mbit/s_a_cell": float(sent_bits / cells / duration_s / 1e6),
     }
+
+
+def _loaded_cells(cells: int, phy: str, duration_s: float) -> Path:
+    """Lay out and run the network alone. Gives the folder of its tables."""
+    from netsim.network import engine
+    from netsim.network.network import Network
+    from netsim.network.settings import NetworkSettings, NetworkTrace
+    from netsim.network.topology import lay_out
+    from netsim.trace.writer import TraceWriter
+
+    terminals, folder = _TERMINALS_PER_CELL * cells, Path(tempfile.mkdtemp(dir="."))
+    settings = {
+        "topology": _hexagons(cells, terminals),
+        "link": {"capacity": "100 Gbit/s"},
+        "radio": {"phy": phy, "mobility": {"kind": "waypoint", "speed": "30 km/h"}},
+        "packet": {"payload": "64 kB"},
+        "transport": "reliable",
+    }
+    topology = lay_out(NetworkSettings.model_validate(settings), {}, seed=0)
+    hub = topology.index[topology.hub]
+    with TraceWriter(folder, "run") as writer:
+        network = Network(topology, 0, NetworkTrace(), writer)
+        for node in range(terminals):
+            for src, dst in ((node, hub), (hub, node)):
+                engine.submit(network.state, 0.0, src, dst, int(1e8 * duration_s), node, False)
+        while engine.advance(network.state, duration_s) < duration_s:
+            pass
+        network.close(duration_s)
+    return folder

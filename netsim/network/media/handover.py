@@ -144,7 +144,7 @@ class Handovers:
         ends = self._setup.ends
         for stay, totals in zip(_stays(links, ends.src, ends.dst), accounts, strict=True):
             link = stay[0]
-            self._used[stay] = self._used.get(stay, 0) + totals - self._settled[link]
+            self._used[stay] = self._used.get(stay, 0) + (totals - self._settled[link])
             self._settled[link] = totals
 
     def split_by_cell(self, columns: dict[str, Any]) -> list[dict[str, Any]]:

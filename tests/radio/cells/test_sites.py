@@ -78,6 +78,20 @@ def test_terminals_start_in_the_strongest_cell_and_sectors_share_their_path():
     assert (paths[3].shadowing_db != paths[6].shadowing_db).all()
 
 
+@pytest.mark.parametrize(("pathloss", "spacing_m"), [("umi", 200), ("uma", 500), ("rma", 1732)])
+def test_the_sites_that_are_not_heard_matter_no_more_than_the_manual_says(pathloss, spacing_m):
+    """In the middle of 127 sites at full load, and without noise, where they matter most."""
+    shape = HEXAGONS | {"cells": 381, "nodes": 600, "occupied": 3, "spacing": spacing_m}
+    sirs_db = []
+    for heard in ({}, {"heard_sites": 127}):
+        coverage = cells(shape | heard, pathloss=pathloss).radio.coverage
+        gains = 10 ** (coverage.reception(0).gain_db[0] / 10)
+        sirs_db.append(-10 * np.log10(gains.sum(1) / gains.max(1) - 1))
+    median_db, high_db = np.percentile(sirs_db[0] - sirs_db[1], [50, 95])
+    print(f"{pathloss}: too high by {median_db:.2f} dB in the median, {high_db:.2f} dB at 95%")
+    assert 0 <= median_db < 0.2 and high_db < 2
+
+
 def test_a_station_s_power_counts_in_its_strength():
     shape, sites = {"kind": "cells", "nodes": 1}, {1: {"position": [90, 0]}}
     plain = {"los": False, "shadowing": False}
