@@ -140,7 +140,8 @@ def closed_forms(folder, quantity):
     table = pd.read_csv(folder / "closed_forms.csv").query("quantity == @quantity")
     assert len(table)
     for text, value in zip(table.parameters, table.value, strict=True):
-        yield {k: float(v) for k, v in (pair.split("=") for pair in text.split(";"))}, value
+        pairs = (pair.split("=") for pair in text.split(";"))
+        yield {k: v if v.isalpha() else float(v) for k, v in pairs}, value
 
 
 def standard_errors_off(samples, expected, batches=30):

@@ -6,7 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-_NS3_LIBRARIES = ("applications", "internet", "point-to-point", "network", "core")
+_NS3_LIBRARIES = (
+    *("applications", "internet", "traffic-control", "point-to-point"),
+    *("wifi", "propagation", "mobility", "network", "core"),
+)
 
 
 def timed_run(
@@ -26,17 +29,23 @@ def timed_run(
     return clock() - start, results
 
 
-def run_ns3(
-    name: str, scheduler: str, options: dict[str, int], packets: int
-) -> tuple[float, int, float]:
-    """Build `name`.cc if need be. It prints its seconds, what it delivered, and when it ended."""
+def ns3_output(name: str, flags: dict[str, Any]) -> tuple[float, int, float]:
+    """Build `name`.cc if need be. It prints its seconds, what it delivered, and by what time."""
     source = Path(__file__).with_name(f"{name}.cc")
     program = source.parents[2] / ".peers" / f"ns3-{name}"
     if not program.exists() or program.stat().st_mtime < source.stat().st_mtime:
         program.parent.mkdir(exist_ok=True)
         libraries = [f"-lns3-{library}" for library in _NS3_LIBRARIES]
         subprocess.run(["g++", "-std=c++17", "-O3", source, "-o", program, *libraries], check=True)
-    flags = {**options, "packets": packets, "SchedulerType": f"ns3::{scheduler}Scheduler"}
-    command = [str(program), *(f"--{flag}={value}" for flag, value in flags.items())]
+    values = {flag: int(value) if type(value) is bool else value for flag, value in flags.items()}
+    command = [str(program), *(f"--{flag}={value}" for flag, value in values.items())]
     seconds, delivered, end_s = subprocess.check_output(command, text=True).split()
     return float(seconds), int(delivered), float(end_s)
+
+
+def run_ns3(
+    name: str, scheduler: str, options: dict[str, int], packets: int
+) -> tuple[float, int, float]:
+    """The output of one of the wired stars."""
+    flags = {**options, "packets": packets, "SchedulerType": f"ns3::{scheduler}Scheduler"}
+    return ns3_output(name, flags)
