@@ -1,10 +1,9 @@
-# Twenty sensors share one Wi-Fi channel in a factory hall. Do triggered uplinks beat contention?
+# Twenty sensors share one Wi-Fi channel in a factory hall. What do RTS/CTS and OFDMA save?
 data:
   source: digits
   views: {kind: noisy, std: [0.6, 0.8, 1, 1.2]}
 model: {kind: mlp, hidden: [64], latent: 8, decoder_hidden: [32]}
 train: {optimizer: adam, lr: 1e-2, batch_size: 32, rounds: 25}
-scoring: {every_steps: 8}    # INL and SL can reach the target inside a round
 target: {metric: accuracy, value: 0.8}
 devices: {speed: 1 GFLOP/s}
 network:
@@ -14,4 +13,7 @@ nodes:
   hub: {speed: 10 GFLOP/s}
 schemes: [inl, fl, sl, {kind: ce-gatta, graph: ring}]
 sweep:
-  network.radio.phy.ofdma: [false, true]
+  access:
+    contention: {network.radio.phy.rts: false}
+    rts: {network.radio.phy.rts: true}
+    ofdma: {network.radio.phy.ofdma: true}

@@ -186,13 +186,15 @@ def _wifi_keys(phy: Row, power: str) -> dict[str, list[str]]:
     turns += [f"{_RADIO}.phy.standard", window] if is_old else [window, f"{_RADIO}.phy.aggregate"]
     rate = [power] if phy.get("mcs") is None else [f"{_RADIO}.phy.mcs"]
     rate.append(f"{_RADIO}.phy.standard" if is_old else f"{_RADIO}.bandwidth")
+    # A longer backoff does little against senders that cannot hear each other.
+    hidden = [] if phy.get("rts") or phy.get("ofdma") else [f"{_RADIO}.phy.rts"]
     return {
         "capacity": rate,
         "latency": [f"{_RADIO}.core_latency"],
         "round trip": [window],
         "waiting for a turn": turns,
         "loss": [],
-        "losses": [window, rate[0]],
+        "losses": [*hidden, window, rate[0]],
     }
 
 

@@ -28,6 +28,8 @@ def messages(network, size):
         ({"radio": {}}, 8, 30),
         ({"preset": "5g-urban"}, 14, 24),
         ({"preset": "5g-private"}, 8, 14),
+        ({"preset": "wifi-office"}, 0.12, 0.3),
+        ({"preset": "wifi-factory"}, 0.12, 0.3),
         ({"preset": "wan"}, 21, 21.1),
         ({"preset": "ideal"}, 0, 0.1),
     ],

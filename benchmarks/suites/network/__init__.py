@@ -45,6 +45,22 @@ CELL = Case(
     ],
     [Faster(100, ["Sionna SYS"])],
 )
+
+
+def _wifi(name: str, title: str, packets: int, **cell: str | int) -> Case:
+    ns3 = {"simulated_s": 1, **cell}
+    contenders = [
+        Contender("netsim", f"{__name__}.wifi:netsim", {"packets": packets, **cell}),
+        Contender("ns-3", f"{__name__}.wifi:ns3", ns3, obstacle=ns3_obstacle),
+    ]
+    return Case(name, title, contenders, [Faster(50, ["ns-3"])])
+
+
+WIFI = [
+    _wifi("wifi-a", "802.11a, 10 stations", 50_000, standard="802.11a", mcs=54),
+    _wifi("wifi-ax", "802.11ax, 10 stations", 500_000),
+    _wifi("wifi-tcp", "802.11ax, 10 stations, TCP", 100_000, transport="tcp", payload_bytes=1448),
+]
 IDLE = Case(
     "idle-cell",
     "200 bursts in that cell",
@@ -94,6 +110,7 @@ GROUPS = [
     Group("packets", [STAR], "seconds a million packets"),
     Group("tcp", [TCP], "CPU seconds a million packets"),
     Group("slots", [CELL], "seconds a thousand slots"),
+    Group("wifi", WIFI, "CPU seconds a million packets"),
     Group("idle", [IDLE]),
     Group("many-cells", MANY_CELLS, "CPU seconds a cell and simulated second"),
     Group("hexagons", HEXAGONS, page=DOCS / "validation.md", tabulate=hexagons.tabulate),
