@@ -50,6 +50,23 @@ def test_goodput_is_ns3s(row):
     assert goodput_bps == pytest.approx(row.goodput_bps, rel=tolerance)
 
 
+def test_ten_tcp_stations_get_as_many_segments_across_as_in_ns3():
+    """There 9,631 reach the access point in 2 s. Of those, 887 are needless retransmissions.
+
+    Its goodput of 50.6 Mbit/s is therefore missed, by 11%.
+    """
+    cell = Cell(stations=10, transport="tcp", payload_bytes=1448)
+
+    def segments(state):
+        return state.links["packets"][state.links["from_device"]].sum()
+
+    found = [
+        counts(cell.network(), {}, cell.ends(), seed, [0.5, 2.5], segments) for seed in range(6)
+    ]
+    print(f"{np.diff(found).mean() / 9631 - 1:+.1%} from ns-3")
+    assert np.diff(found).mean() == pytest.approx(9631, rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("standard", "mcs", "size", "delay_us"),
     [
