@@ -1,44 +1,19 @@
 """From one of a source's views to what a model takes: filled, resized and standardized."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
-from pydantic import Field
 
-from netsim.errors import InputError, count
 from netsim.learning.data import features
 from netsim.learning.data.channels import IMAGE_AXES, scale_axes
 from netsim.learning.data.missing import fill_values, filled, interpolated
+from netsim.learning.data.normalization import IMAGENET, fixed_moments
 from netsim.learning.data.partitions import Shares
+from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.skew import Features
 from netsim.learning.data.sources.dataset import Dataset
 from netsim.mapped import Array, Mapped, blocks, each, fits, unread
-from netsim.settings import ONE_OR_MORE, Number, Settings
-
-if TYPE_CHECKING:
-    from netsim.learning.data.settings import DataSettings
-
-KEY = ("data", "standardize")
-_BYTE = 255
-
-
-class Normalization(Settings):
-    """A fixed (x - mean) / std, such as a pretrained net expects.
-
-    If none of the numbers is above 1, pixels from 0 to 255 are first scaled to run from 0 to 1.
-    """
-
-    mean: Annotated[tuple[Number, ...], ONE_OR_MORE, Field(min_length=1)]
-    """One number, or one for each channel or column."""
-    std: Annotated[tuple[Annotated[Number, Field(gt=0)], ...], ONE_OR_MORE, Field(min_length=1)]
-    """Likewise."""
-
-
-IMAGENET = Normalization.model_construct(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 
 
 @dataclass(frozen=True)
@@ -105,7 +80,7 @@ def scale(
             if is_grey and axes == IMAGE_AXES and len(standard.mean) == 3:
                 values = each(partial(np.repeat, repeats=3, axis=1), values)
                 bits = np.concatenate([bits, 0 * bits, 0 * bits])
-            mean, deviation = _fixed_moments(standard, values, axes)
+            mean, deviation = fixed_moments(standard, values, axes)
         values = each(partial(features.standardize, mean=mean, deviation=deviation), values)
     if isinstance(settings.partition, Features):
         values = settings.partition.transform(values, shares, *stream)
@@ -132,38 +107,3 @@ def _are_integers(values: Array) -> bool:
     return all(
         features.is_whole(part) and float(np.abs(part).max()) < 2**63 for part in blocks(values)
     )
-
-
-def _fixed_moments(
-    given: Normalization, values: Array, axes: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and deviation that `given` stands for, in the unit of `values`."""
-    if given is IMAGENET:
-        features.require_images(values, KEY)
-    shape = [1 if axis in axes else size for axis, size in enumerate(values.shape)]
-    channels = int(np.prod(shape))
-    if {len(given.mean), len(given.std)} - {1, channels}:
-        found = max(len(given.mean), len(given.std))
-        raise InputError(
-            f"is for {count(found, 'channel')}, but a sample has {channels} channels or columns",
-            KEY,
-        )
-    unit = 1
-    if axes == IMAGE_AXES and max(*given.mean, *given.std) <= 1:
-        unit = _full_brightness(values)
-    mean, std = (np.resize(numbers, channels).reshape(shape) for numbers in (given.mean, given.std))
-    return unit * mean, unit * std
-
-
-def _full_brightness(images: Array) -> int:
-    if images.dtype == np.uint8:
-        return _BYTE
-    ranges = np.array([(part.min(), part.max()) for part in blocks(images)])
-    low, high = ranges[:, 0].min(), ranges[:, 1].max()
-    if low < 0 or high > _BYTE:
-        raise InputError(
-            f"is for pixels from 0 to 1 or to 255, and these run from {low:g} to {high:g}; if they "
-            "are normalized already, set it to false",
-            KEY,
-        )
-    return _BYTE if high > 1 else 1

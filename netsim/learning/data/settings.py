@@ -9,8 +9,8 @@ from netsim.errors import InputError
 from netsim.learning.data.channels import Channels
 from netsim.learning.data.labels import Task
 from netsim.learning.data.missing import Missing
+from netsim.learning.data.normalization import IMAGENET, Normalization
 from netsim.learning.data.partitions import Column, Dirichlet, Iid, Labels
-from netsim.learning.data.scaling import IMAGENET, Normalization
 from netsim.learning.data.skew import Features
 from netsim.learning.data.sources import Source, Synthetic
 from netsim.learning.data.sources.arrays import ArrayOptions
