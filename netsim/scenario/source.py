@@ -122,6 +122,8 @@ def _extended(tree: Tree, files: tuple[Path, ...]) -> Tree:
         if inherited and inherited.is_block and (own is None or own.is_block):
             # A value that this file sets is no longer left to the base's search.
             settled = [key for key in inherited.value if tree.get(*str(key).split("."))]
+            if search == "tune" and "seeds" in settled:  # There it is a count, and no setting.
+                settled.remove("seeds")
             keys = inherited.without(*settled).value | (own.value if own else {})
             merged = merged.put((search,), (own or inherited).holding(keys))
     return merged

@@ -91,6 +91,7 @@ TABLES = {
         ("tuning", _TEXT, "the search that it took part in"),
         ("status", _TEXT, "ok, diverged, failed or invalid, on its last seed"),
         ("error", _TEXT, "why it is not ok"),
+        ("from_other_network", _BOOL, "whether it was tried because it did well on another"),
         ("seeds_tried", _INT, "seeds that it was tried on"),
         ("tuned_for", _TEXT, "the column of runs that the candidates are ranked by"),
         ("seeds_with_cost", _INT, "seeds on which it has that cost, which a miss does not"),

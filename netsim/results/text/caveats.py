@@ -44,9 +44,10 @@ def of_tuning(results: Traces) -> list[str]:
     if tried.empty:
         return []
     tried = tried[tried["status"] != "invalid"]
+    searched = tried["tuning"][tried["from_other_network"].ne(True)]
     scored = results.runs[list(SCORES)].notna().any(axis=1)
     learners = results.runs[scored | (results.runs["status"] != "ok")]
-    counts = learners["tuning"].map(tried["tuning"].value_counts()).fillna(0).astype(int)
+    counts = learners["tuning"].map(searched.value_counts()).fillna(0).astype(int)
     most = counts.groupby(learners["scheme"], sort=False).max()
     listed = ", ".join(f"{scheme} {count}" for scheme, count in most.items())
     sentences = [f"Not tuned alike; candidates tried: {listed}."] if most.nunique() > 1 else []

@@ -29,6 +29,7 @@ def tried_by(tuning: Tuning) -> Iterator[dict[str, Any]]:
                 "tuning": tuning.id,
                 "status": status,
                 "error": results[-1].error,
+                "from_other_network": candidate in race.guests,
                 "seeds_tried": len(results),
                 "tuned_for": first.scenario.ranked or metric,
                 "seeds_with_cost": len(costs),

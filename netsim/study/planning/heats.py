@@ -19,7 +19,8 @@ class Entrant:
     """An attempt that a tuning waits for."""
 
     attempt: Attempt
-    recording_id: str | None
+    training: str | None
+    """Equal for entrants that one recording serves; None if it runs coupled."""
     runs: tuple[Run, Run]
     """Those whose settings it is made of: the candidate's, and the network's."""
 
@@ -45,7 +46,7 @@ class PlannedHeat:
     def row(self, outcome: dict[str, Any]) -> dict[str, Any]:
         """What the cache keeps of it."""
         schemes = sorted({run.experiment.name for run in self.runs})
-        return outcome | {"schemes": schemes, "training": self.entrants[0].recording_id}
+        return outcome | {"schemes": schemes, "training": self.entrants[0].training}
 
     def failure(self, error: str) -> dict[str, Any]:
         """The same, if it fails."""
@@ -92,7 +93,7 @@ class Heats:
         """The heats for `entrants`. Those of a seed follow each other, and so share its data."""
         groups: dict[str, dict[str, Entrant]] = {}
         for each in sorted(entrants, key=lambda each: each.attempt.trial.scenario.seed):
-            groups.setdefault(each.recording_id or each.attempt.id, {})[each.attempt.id] = each
+            groups.setdefault(each.training or each.attempt.id, {})[each.attempt.id] = each
         return [
             PlannedHeat(list(group.values()), self._longest.get(training, (0, None))[1])
             for training, group in groups.items()

@@ -108,7 +108,9 @@ class RemainingWork:
 class StudyPlan:
     """A set of experiments, usually all of a scenario. Making one validates every one."""
 
-    def __init__(self, name: str, experiments: Iterable[Experiment] | Repeats) -> None:
+    def __init__(
+        self, name: str, experiments: Iterable[Experiment] | Repeats, pools_tuning: bool = True
+    ) -> None:
         self.name = name
         self.repeats = experiments if isinstance(experiments, Repeats) else None
         self.swept: dict[str, str | None] = {}
@@ -117,7 +119,7 @@ class StudyPlan:
         """Those of them that are swept within a scheme."""
         self.order: dict[str, dict[str, None]] = {"scheme": {}}
         """The names in each column of text, in the scenario's order."""
-        self._tunings = Tunings()
+        self._tunings = Tunings(pools_tuning)
         self._schemes: dict[Hashable, Experiment] = {}
         self._points: dict[Hashable, Experiment] = {}
         self._repeated: dict[tuple[int, int], PlannedRun] = {}
@@ -189,6 +191,10 @@ class StudyPlan:
         if all(tuning.race.winner is not None for tuning in searches):
             return []
         heats = self.heats(cache)
+        searches = list(dict.fromkeys(each for tuning in searches for each in tuning.siblings))
+        # Twice, since the last of some siblings to end its walk lets the others go on.
+        for tuning in searches:
+            tuning.advance(heats)
         return heats.plan(entrant for tuning in searches for entrant in tuning.advance(heats))
 
     def retry_tuning(self, planned: Sequence[PlannedRun], cache: Cache) -> None:

@@ -8,15 +8,15 @@ candidates of a seed share data and channel.
 """
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
-
-import numpy as np
 
 from netsim.study.planning.space import Candidate, Space
 from netsim.study.trials.heat import Result
 
+_FIRST_WAVE = 4
+_FAVOURITES = 2
 _GIVEN_UP_AT = 1.5
 _MISS_COUNTS_AS = 4.0
 """The multiple of a seed's best cost that a candidate is charged for missing the target."""
@@ -43,6 +43,8 @@ class Race:
         """Of each candidate that was tried, by seed."""
         self.dropped: dict[Candidate, str] = {}
         """Why each loser lost."""
+        self.favourites: list[Candidate] | None = None
+        self.guests: list[Candidate] = []
         self.winner: Candidate | None = None
 
     @property
@@ -55,12 +57,21 @@ class Race:
             return max(self._space.seeds - 1 - max(map(len, self.results.values())), 0)
         return untried + self._space.seeds - 1
 
-    def steps(self) -> Steps:
-        """The whole race. It ends with a `winner`."""
-        yield from self._try_listed()
-        yield from self._walk()
+    def first_seed(self) -> Steps:
+        """The first part of the race, which ends with its `favourites`."""
+        if self._space.is_walked:
+            yield from self._walk(self._space.listed[0])
+        else:
+            yield from self._try_grid()
+        self.favourites = self._ranked(self._valid())[:_FAVOURITES]
+
+    def further_seeds(self, guests: Iterable[Candidate] = ()) -> Steps:
+        """The rest, which ends with a `winner`. `guests` join it from other races."""
+        places = math.ceil(len(self._valid()) / 4) + 1
+        self.guests = sorted(set(guests) - self.results.keys())
+        if self.guests:
+            yield from self._try_first_seed(self.guests)
         left = self._ranked(self._valid()) or self._space.listed[:1]
-        places = math.ceil(len(left) / 4) + 1
         for seed in range(1, self._space.seeds):
             left = self._cut(left, places)
             if len(left) == 1:
@@ -79,24 +90,32 @@ class Race:
         limit = _GIVEN_UP_AT * min(costs) if costs and self._is_capped else math.inf
         yield from self._try([Request(candidate, 0, limit) for candidate in candidates])
 
-    def _try_listed(self) -> Steps:
-        """In waves that double, so that most have a limit. The order is random but fixed, since a
-        grid begins in a corner."""
+    def _try_grid(self) -> Steps:
+        """A walk from the grid's middle finds a good candidate soon, and so a tight limit for the
+        rest, which follow in waves that double."""
         listed = self._space.listed
-        waiting = [listed[i] for i in np.random.RandomState(0).permutation(len(listed))]
-        size = 2 if self._is_capped else len(waiting)
+        size = len(listed)
+        if self._is_capped:
+            middle = [len(axis) // 2 for axis in self._space.axes]
+            yield from self._walk(
+                min(listed, key=lambda each: math.dist(each, middle)), set(listed)
+            )
+            size = _FIRST_WAVE
+        waiting = [candidate for candidate in listed if candidate not in self.results]
         while waiting:
             yield from self._try_first_seed(waiting[:size])
             waiting, size = waiting[size:], 2 * size
         self.results = {candidate: self.results[candidate] for candidate in listed}
 
-    def _walk(self) -> Steps:
+    def _walk(self, start: Candidate, grid: Container[Candidate] | None = None) -> Steps:
         """A coordinate search: up an axis for as long as that helps, or else down it, and then
-        along the next. Once all around the best is known, it goes on from the second best."""
+        along the next. Once all around the best is known, it ends if it is within a `grid`, and
+        else goes on from the second best."""
+        yield from self._try_first_seed([start])
         ways = [(axis, step) for axis in range(len(self._space.axes)) for step in (1, -1)]
         while len(valid := self._valid()) < self._space.budget:
-            ranked = self._ranked(valid)
-            moves = ((way, self._neighbour(centre, *way)) for centre in ranked for way in ways)
+            centres = self._ranked(valid)[: None if grid is None else 1]
+            moves = ((way, self._neighbour(at, *way, grid)) for at in centres for way in ways)
             way, candidate = next((move for move in moves if move[1]), (ways[0], None))
             if candidate is None:
                 return
@@ -105,12 +124,14 @@ class Race:
             turn = ways.index(way) + (0 if goes_on else 1)
             ways = ways[turn:] + ways[:turn]
 
-    def _neighbour(self, centre: Candidate, axis: int, step: int) -> Candidate | None:
+    def _neighbour(
+        self, centre: Candidate, axis: int, step: int, grid: Container[Candidate] | None
+    ) -> Candidate | None:
         """The nearest candidate that way that may be valid, unless it has been tried."""
         end = len(self._space.axes[axis]) if step > 0 else -1
         for position in range(centre[axis] + step, end, step):
             candidate = (*centre[:axis], position, *centre[axis + 1 :])
-            if not self._is_invalid(candidate):
+            if (grid is None or candidate in grid) and not self._is_invalid(candidate):
                 return None if candidate in self.results else candidate
         return None
 
@@ -163,6 +184,6 @@ def _why(last: Result, seeds: int, is_capped: bool) -> str:
     if last.status != "ok":
         return last.status
     if last.is_given_up:
-        return f"not on target at {_GIVEN_UP_AT} times the cost of the best before it"
+        return f"not on target within {_GIVEN_UP_AT} times the cost of the best before it"
     behind = "behind on the first seed" if seeds == 1 else f"behind over {seeds} seeds"
     return f"missed the target, and {behind}" if is_capped and last.cost is None else behind

@@ -33,13 +33,18 @@ class Space:
     listed: list[Candidate]
     """Those that are tried for certain: all of a grid, or the one that a walk starts from."""
     budget: int
-    """How many are tried. If that is more than are listed, the rest are found by walking."""
+    """How many are tried."""
     seeds: int
     """The most that any is tried on."""
     cheaper: tuple[Assignment, ...]
     """Settings for the candidates only."""
     listed_keys: list[str]
     """The keys whose values the user gave."""
+
+    @property
+    def is_walked(self) -> bool:
+        """Whether the candidates beyond those that are listed are found by walking."""
+        return self.budget > len(self.listed)
 
     def point(self, candidate: Candidate) -> Point:
         """The candidate's values."""

@@ -1,7 +1,7 @@
 """Picks each scheme's settings for each network, on validation data and on seeds of their own.
 
-A choice depends on its own network alone, never on what else a study sweeps. Networks share the
-work all the same, since the attempts that need one training are gathered into one heat.
+Each network has its own race, and the attempts that need one training are gathered into one heat.
+A walk may take a wrong turn, so networks that replay the same trainings also try each other's best.
 """
 
 from collections.abc import Collection, Hashable, Sequence
@@ -15,7 +15,7 @@ from netsim.scenario.sweep import Choice, Point, describe, settings_at
 from netsim.scenario.tree import Tree
 from netsim.settings import fingerprint
 from netsim.study.planning.heats import Entrant, Heats
-from netsim.study.planning.race import Race, Request
+from netsim.study.planning.race import Race, Request, Steps
 from netsim.study.planning.run import Run
 from netsim.study.planning.space import Candidate, Space, SpaceReader
 from netsim.study.trials.environment import environment
@@ -84,20 +84,29 @@ class Tuning:
             self._network["inference"] = None
         self._network_id = fingerprint(self._network)
         self.id = fingerprint(candidates.space_id, self._network_id, experiment.where)
+        self.siblings = [self]
+        """It, and those on the other networks that replay the same trainings."""
         self.restart()
 
     def restart(self) -> None:
         """Forgets all results."""
         self.race = Race(self.space, self.first.trial.scenario.ranked in COST_OF)
-        self._steps = self.race.steps()
-        self._requests: list[Request] = []
+        self._steps = self._race()
+        self._requests = next(self._steps)
         self._entrants: dict[Request, Entrant] = {}
 
+    def _race(self) -> Steps:
+        """An empty request waits for the siblings."""
+        yield from self.race.first_seed()
+        while any(each.race.favourites is None for each in self.siblings):
+            yield []
+        guests = (guest for each in self.siblings for guest in each.race.favourites or ())
+        yield from self.race.further_seeds(guests)
+
     def advance(self, heats: Heats) -> list[Entrant]:
-        """Goes as far as the results in `heats` allow, and gives what it then waits for."""
-        if self.race.winner is None:
-            self._requests = self._requests or next(self._steps)
-        while self._requests:
+        """Goes as far as the results in `heats` and its siblings allow, and gives the entrants that
+        it then waits for."""
+        while self.race.winner is None:
             outcomes = [self._outcome(request, heats) for request in self._requests]
             if awaited := [each for each in outcomes if isinstance(each, Entrant)]:
                 return awaited
@@ -106,6 +115,8 @@ class Tuning:
                 self._requests = self._steps.send([e for e in outcomes if isinstance(e, Result)])
             except StopIteration:
                 self._requests = []
+            if not self._requests:
+                break
         return []
 
     def _outcome(self, request: Request, heats: Heats) -> Result | Entrant:
@@ -117,8 +128,11 @@ class Tuning:
             if request not in self._entrants:
                 run = self.candidates.run(candidate)
                 trial = self._trial(run.trial, FIRST_SEED + seed)
+                training = recording_hash(trial)
+                if training and trial.scenario.inference:
+                    training += " with weights"
                 attempt = Attempt(name, trial, limit)
-                self._entrants[request] = Entrant(attempt, recording_hash(trial), (run, self.first))
+                self._entrants[request] = Entrant(attempt, training, (run, self.first))
         except InputError as error:
             return Result("invalid", error.message)
         return self._entrants[request]
@@ -136,7 +150,10 @@ class Tuning:
 class Tunings:
     """Finds each experiment's tuning. The seeds of a sweep point share one."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_pooled: bool) -> None:
+        """Unless it `is_pooled`, no choice depends on which other networks there are."""
+        self._is_pooled = is_pooled
+        self._siblings: dict[Hashable, list[Tuning]] = {}
         self._spaces = SpaceReader()
         self._by_point: dict[Hashable, Tuning | None] = {}
         self._by_problem: dict[Hashable, Candidates] = {}
@@ -159,7 +176,11 @@ class Tunings:
         problem = (experiment.position, *learned, describe(experiment.own))
         if problem not in self._by_problem:
             self._by_problem[problem] = Candidates(experiment, space, apart)
-        return Tuning(experiment, space, self._by_problem[problem], apart)
+        tuning = Tuning(experiment, space, self._by_problem[problem], apart)
+        if self._is_pooled and space.is_walked and (training := tuning.first.recording_id):
+            tuning.siblings = self._siblings.setdefault((problem, training), [])
+            tuning.siblings.append(tuning)
+        return tuning
 
 
 def _without(point: Point, blocks: Sequence[str]) -> Point:

@@ -88,5 +88,7 @@ Probes = Sequence[tuple[Search, int, Sequence[int]]]
 
 
 def plan_of(name: str, probes: Probes) -> StudyPlan:
-    """The plan that has a run for each repeat of each probe."""
-    return StudyPlan(name, (e for s, value, asked in probes for e in s.experiments(value, asked)))
+    """The plan that has a run for each repeat of each probe. A value's tuned settings do not
+    depend on which others are tried beside it."""
+    experiments = (e for s, value, asked in probes for e in s.experiments(value, asked))
+    return StudyPlan(name, experiments, pools_tuning=False)

@@ -44,7 +44,8 @@ def test_a_parcel_runs_where_its_files_are_not(tmp_path):
 
 def test_a_cluster_that_loses_a_worker_gives_the_serial_tables(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
-    file, out = write(tmp_path, LEARNING + SWEEP), tmp_path / "out"
+    tune = "target: {value: 0.5}\ntune: {train.lr: [1e-2, 3e-2], seeds: 1}\n"
+    file, out = write(tmp_path, LEARNING + tune + SWEEP), tmp_path / "out"
     write(tmp_path, OWN_CODE, "own.py")
     monkeypatch.chdir(tmp_path)
     exec(OWN_CODE, notebook := {"__name__": "__main__"})

@@ -9,13 +9,18 @@ from netsim.study.planning.space import Space
 from netsim.study.trials.heat import Result
 
 
+def whole(run):
+    yield from run.first_seed()
+    yield from run.further_seeds()
+
+
 def race(cost, sizes, start=None, budget=None):
     """Runs a race over `cost(candidate, seed)`, and gives it with what it spent."""
     grid = list(itertools.product(*map(range, sizes)))
     axes = [[None] * size for size in sizes]
     listed = [start] if start else grid
     run = Race(Space(axes, listed, budget or len(grid), 4, (), []), is_capped=True)
-    steps, results, spent = run.steps(), None, 0.0
+    steps, results, spent = whole(run), None, 0.0
     while True:
         try:
             requests = steps.send(results)

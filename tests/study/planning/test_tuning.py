@@ -101,6 +101,24 @@ def test_rank_by_decides_what_is_tuned_for_and_who_wins(tmp_path):
     assert list(results.winners()["value"]) == pytest.approx(list(results.runs["payload_bits"]))
 
 
+def test_settings_can_be_tuned_for_the_queries_that_follow_the_training(tmp_path):
+    """At 10 kbit/s, 64 latent values take 0.2 s."""
+    text = LEARNING + "inference: {queries: 5, arrivals: {rate: 1 Hz}, deadline: 150 ms}\n"
+    file = write(tmp_path, text + "tune: {model.latent: [64, 4], seeds: 1}")
+    settings = {"schemes": ["inl"], CAPACITY: "10 kbps"}
+    by_score = run(file, tmp_path / "out", set=settings).runs
+    on_time = run(file, tmp_path / "out", set=settings | {"rank_by": "on_time"}).runs
+    assert (by_score["model.latent"].item(), by_score["on_time"].item()) == (64, 0)
+    assert (on_time["model.latent"].item(), on_time["on_time"].item()) == (4, 1)
+
+
+def test_under_a_budget_of_time_the_score_within_it_decides(tmp_path):
+    tune = "schemes: [inl]\ntune: {train.batch_size: [16, 256], seeds: 1}\nrank_by: accuracy"
+    settings = ["train.rounds=1000", "stop.time=1 s", f"{CAPACITY}=1 Gbps"]
+    results = run(write(tmp_path, TRADE_OFF + tune), tmp_path / "out", set=settings)
+    assert results.runs["train.batch_size"].item() == 256
+
+
 def test_candidates_train_again_for_another_model_but_not_for_links_or_seeds(tmp_path, jobs):
     file, out = write(tmp_path, LEARNING + TUNE + SWEEP), tmp_path / "out"
     settings = ["schemes=[fl]", "sweep.model.latent=[2, 4]", "tune.seeds=1"]
@@ -136,6 +154,20 @@ def test_auto_spends_one_budget_on_every_scheme_and_leaves_what_the_user_fixed(t
     assert (results.runs["train.lr"][:3] > 1e-3).all()
     untuned = run(file, tmp_path / "untuned", set=["model.latent=3", "tune=null"])
     assert (results.runs["accuracy"][:3] > untuned.runs["accuracy"][:3] + 0.1).all()
+
+
+def test_under_auto_each_network_also_tries_the_best_of_the_others(tmp_path):
+    tune = "tune: {kind: auto, budget: 5, seeds: 1, train.lr: null, model.latent: null}"
+    file = write(tmp_path, TRADE_OFF + "schemes: [inl]\nstop: {target: true}\n" + tune)
+    results = run(file, tmp_path / "out")
+    tried = results.tuning
+    chosen = tried.query("chosen")[["train.batch_size", "codec"]].drop_duplicates()
+    assert len(tried.merge(chosen)) == 2 * len(chosen)
+    assert tried["from_other_network"].any()
+    assert "alike" not in footnote(results)
+    for shard in ("1/2", "2/2"):
+        run(file, tmp_path / "shards", shard=shard)
+    assert_same_tables(tmp_path / "shards", tmp_path / "out")
 
 
 PICKY = """\
