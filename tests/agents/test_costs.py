@@ -60,7 +60,9 @@ def test_a_scorings_costs_do_not_depend_on_what_follows_it(seed):
     )
     assert_begins(aiming.metrics, stopped)
     for name in ("time_to_target_s", "bits_to_target", "energy_to_target_j"):
-        assert stopped.row[name] == pytest.approx(aiming.row[name], rel=1e-12)
+        assert stopped.row[name] == (
+            aiming.row[name] and pytest.approx(aiming.row[name], rel=1e-12)
+        )
 
     shorter = run(scheme, **blocks | {"train": blocks["train"] | {"rounds": 2}})
     # Nodes in lockstep know their last round and then leave the links to the slowest.
