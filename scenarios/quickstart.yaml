@@ -1,12 +1,11 @@
 # INL, FL, SL, CE-GATTA and two baselines on digits, over TCP in a public 5G cell.
-# One seed and one learning rate keep it quick; add `sweep` and `tune` before you quote a winner.
+# One seed and one learning rate keep it quick; add `tune: auto` and `repeat: {}` before you quote a winner.
 seed: 0
 data:
   source: digits
   views: {kind: noisy, std: [0.4, 0.6, 0.8, 1, 1.2]}    # a noisy copy for each node
 model: {kind: mlp, hidden: [64], latent: 16, decoder_hidden: [32]}
 train: {optimizer: adam, lr: 3e-3, batch_size: 32, rounds: 20}    # a round is a pass over the data
-scoring: {every_steps: 8}    # INL and SL can reach the target inside a round
 target: {metric: accuracy, value: 0.9}
 devices: {speed: 1 GFLOP/s}
 network:
