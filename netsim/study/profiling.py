@@ -94,7 +94,7 @@ def _that_learn(source: Source) -> list[Experiment]:
         names = nodes.value if nodes and nodes.is_block else ()
         named = [("nodes", name, "profile") for name in names]
         unset = tuple((key, Tree(None)) for key in named if experiment.tree.get(*key))
-        bare = experiment.but(dropped=("devices",), changes=unset)
+        bare = experiment.but(changes=((("devices",), Tree({})), *unset))
         if bare.scenario.schemes[0].learns:
             found.append(bare)
     if not found:

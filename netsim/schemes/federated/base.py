@@ -5,32 +5,23 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
-
-from pydantic import Field
+from typing import TYPE_CHECKING, Any
 
 from netsim import learning
 from netsim.agents import Agent, Node, Team
 from netsim.errors import InputError
 from netsim.learning.codecs import Codec
-from netsim.learning.payload import Encoded
-from netsim.schemes.base import LocalWork
-from netsim.schemes.federated.client import Client
+from netsim.schemes.federated.client import Client, ClientWork
 from netsim.schemes.federated.server import Server, ServerSettings
-from netsim.settings import Number
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from netsim.network.topology import Topology
     from netsim.schemes.federated.model import FederatedModel
 
 
-class Federated(LocalWork):
+class Federated(ClientWork):
     """A client trains the model that it is sent with a fresh optimizer, and sends it back."""
 
-    proximal: Annotated[Number, Field(ge=0)] = 0.0
-    """FedProx's mu."""
     server: ServerSettings | None = None
     """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
 
@@ -43,20 +34,11 @@ class Federated(LocalWork):
     def tracks(self, codec: Codec) -> bool:
         return codec is self.down
 
-    @property
-    @abstractmethod
-    def outlasts_clients(self) -> bool:
-        """Whether the hub goes on when a client that it has asked is late, or never answers."""
-
     @abstractmethod
     async def hub(
         self, problem: learning.Problem, server: Server, state: Callable[[], Any], node: Node
     ) -> None:
         """The hub's agent, which hands in `state()` at the end of each round."""
-
-    def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
-        """The message of a client that has trained from `start` to `weights`."""
-        return coder.update(weights, start)
 
     async def client_round(self, client: Client) -> None:
         """What a client does each time that it is asked."""

@@ -2,20 +2,40 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
 
 from netsim import learning
 from netsim.agents import Node
 from netsim.learning.payload import Encoded
+from netsim.schemes.base import LocalWork
 from netsim.schemes.federated.proximal import proximal_term
+from netsim.settings import Number
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from netsim.schemes.federated.base import Federated
     from netsim.schemes.federated.model import FederatedModel
+
+
+class ClientWork(LocalWork):
+    """What a client needs to know of its scheme."""
+
+    proximal: Annotated[Number, Field(ge=0)] = 0.0
+    """FedProx's mu."""
+
+    @property
+    @abstractmethod
+    def outlasts_clients(self) -> bool:
+        """Whether the hub goes on when a client that it has asked is late, or never answers."""
+
+    def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
+        """The message of a client that has trained from `start` to `weights`."""
+        return coder.update(weights, start)
 
 
 @dataclass(frozen=True)
@@ -26,7 +46,7 @@ class Client:
     the model that is not shared, which `model` holds for scoring.
     """
 
-    scheme: Federated
+    scheme: ClientWork
     model: FederatedModel
     node: Node
     server: str
