@@ -60,12 +60,14 @@ def test_a_replay_gives_the_trace_of_a_coupled_run(scheme, network):
 @pytest.mark.parametrize("phy", ["shannon", "nr"])
 @pytest.mark.parametrize("scheme", ["inl", "fl", "sl", "ce-gatta", "hierarchical-fl"])
 def test_they_agree_while_terminals_change_cells(scheme, phy, transport):
+    # On a wide band, a run at Shannon's rates would be over before the first handover.
+    narrow_hz = 5e4 if scheme in ("fl", "ce-gatta") else 1e4
     handover = {"time_to_trigger": "10 ms", "interruption": "5 ms"}
     mobility = {"kind": "waypoint", "speed": 100, "radius": 60}
     network = {
         "topology": {"kind": "cells", "cells": 3, "nodes": 3, "radius": 30, "handover": handover},
-        "link": {"capacity": "100 Mbit/s", "latency": "15 ms" if phy == "shannon" else 0},
-        "radio": {"bandwidth": "1 MHz", "phy": phy, "mobility": mobility},
+        "link": {"capacity": "100 Mbit/s"},
+        "radio": {"bandwidth": 1e6 if phy == "nr" else narrow_hz, "phy": phy, "mobility": mobility},
         "transport": transport,
     }
     replayed = run(scheme, network=network, **BLOCKS)
