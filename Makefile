@@ -33,6 +33,7 @@ bench: $(VENV)/ready
 
 studies: $(VENV)/ready
 	$(BIN)/python analysis/winner_map.py
+	$(BIN)/python analysis/tuning.py
 	$(BIN)/python analysis/inl_paper.py
 	$(BIN)/python analysis/gatta_paper.py
 

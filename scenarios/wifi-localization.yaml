@@ -19,6 +19,7 @@ network:
   radio: {carrier: 3.5 GHz, bandwidth: 10 MHz, pathloss: indoor, phy: nr, tdd: DDDSU}
 inference: {queries: 400, arrivals: {kind: poisson, rate: 50 Hz}, deadline: 20 ms, wait: 15 ms}
 schemes: [inl, fl, sl, raw]
+rank_by: accuracy
 tune:
   train.lr: [3e-3, 1e-2, 3e-2]
 sweep:

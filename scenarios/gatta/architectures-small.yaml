@@ -5,7 +5,9 @@ scoring: {every_rounds: 5}
 target: {value: 0.6}
 network:
   topology: {nodes: 16}
+rank_by: local_accuracy
 tune:
+  seeds: 1
   train.lr: [3e-4, 1e-3, 3e-3, 1e-2]
 sweep:
   architecture:

@@ -3,6 +3,7 @@ extends: label-skew-small.yaml
 network:
   link: null
   radio: {bandwidth: 20 MHz, pathloss: indoor, phy: shannon}
+rank_by: bits_to_target
 schemes: [gatta, ce-gatta, thin-gatta, dsgd]
 sweep:
   data.partition.per_node: null

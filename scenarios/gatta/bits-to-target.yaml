@@ -4,6 +4,7 @@ extends: label-skew.yaml
 network:
   link: null
   radio: {bandwidth: 100 MHz, pathloss: indoor, phy: shannon}
+rank_by: bits_to_target
 schemes: [gatta, ce-gatta, thin-gatta, dsgd]
 sweep:
   data.partition.per_node: null

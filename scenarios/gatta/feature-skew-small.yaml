@@ -20,7 +20,9 @@ schemes:
   - dsgd
   - fl
   - local
+rank_by: local_accuracy
 tune:
+  seeds: 1
   train.lr: [0.05, 0.1, 0.2]    # at 0.3, RepDL and D2 diverge in some seeds
 sweep:
   data.partition.rotation_deg: [15, 45, 180]

@@ -13,7 +13,9 @@ network:
   topology: {kind: erdos-renyi, nodes: 100, p: 0.6}
   link: {capacity: 100 Mbps, latency: 2 ms}
 schemes: [gatta, ce-gatta, thin-gatta, repdl, dsgd, fl, local]
+rank_by: local_accuracy
 tune:
+  seeds: 1
   train.lr: [1e-4, 1e-3, 1e-2]
 sweep:
   data.partition.per_node: [3, 4, 5]

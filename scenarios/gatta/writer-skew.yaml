@@ -19,7 +19,9 @@ schemes:
   - dsgd
   - fl
   - local
+rank_by: local_accuracy
 tune:
+  seeds: 1
   train.lr: [1e-3, 1e-2, 1e-1]
 sweep:
   data.partition.per_node: [2, 4, 6]

@@ -16,7 +16,9 @@ network:
 nodes:
   hub: {speed: 1 TFLOP/s}
 schemes: [inl, fl, sl, raw]
+rank_by: accuracy
 tune:
+  seeds: 1
   train.lr: [3e-4, 1e-3, 3e-3]
 sweep:
   seed: [0, 1, 2]

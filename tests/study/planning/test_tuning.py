@@ -70,6 +70,33 @@ def test_each_network_gets_the_fastest_candidate_and_not_the_most_accurate(tmp_p
     assert len(tuned.runs.merge(tried.query("chosen"), on=["tuning", "train.batch_size"])) == 2
 
 
+SIX_VIEWS = """\
+data: {label: digit, views: {kind: columns, groups: prefix}}
+model: {kind: mlp, hidden: [32], latent: 8}
+train: {lr: 5e-3, batch_size: 64, rounds: 4}
+target: {value: 0.95}
+stop: {target: true}
+network: {topology: {kind: star, nodes: 6}, link: {capacity: 1 Mbps, latency: 20 ms}}
+schemes:
+  - {kind: inl, sweep: {model.latent: [2, 32], train.batch_size: [16, 128]}}
+  - {kind: fl, sweep: {codec.bits: [4, 8]}, codec: uniform}
+"""
+
+
+@pytest.mark.slow
+def test_on_real_data_the_fastest_configuration_competes_and_tuning_finds_it(tmp_path, real_data):
+    file, source = (
+        write(tmp_path, SIX_VIEWS),
+        {"data.source": real_data / "multiple_features.parquet"},
+    )
+    every = run(file, tmp_path / "every", set=source)
+    fastest_s = every.runs.groupby("scheme")["time_to_target_s"].min()
+    assert list(every.winners()["value"]) == pytest.approx([fastest_s.min()])
+    tune = {"model.latent": [2, 32], "train.batch_size": [16, 128]}
+    tuned = run(file, tmp_path / "tuned", set=source | {"schemes": ["inl"], "tune": tune})
+    assert tuned.runs["time_to_target_s"].item() == pytest.approx(fastest_s["inl"])
+
+
 def test_a_coupled_scheme_is_tuned_on_each_network(tmp_path):
     tune = "schemes: [{kind: inl, wait: 1000 s}]\ntune: {train.batch_size: [16, 256], seeds: 1}"
     results = run(write(tmp_path, TRADE_OFF + tune), tmp_path / "out", set=["stop.target=true"])
