@@ -131,6 +131,14 @@ def test_lazy_layers_and_spectral_norm_are_no_mistakes():
     assert outcome.metrics.log_loss.is_monotonic_decreasing
 
 
+def test_a_squeezed_output_survives_a_last_batch_of_one():
+    squeezed = module(lambda self, x: self.layer(x * 0.5).squeeze())
+    found, expected = (
+        run("fl", **blocks(kind, train={"batch_size": 49})).weights for kind in (squeezed, Plain)
+    )
+    torch.testing.assert_close(found, expected)
+
+
 def two_layers(inputs, outputs, width, bias=True):
     return nn.Sequential(nn.Linear(inputs, width, bias), nn.Linear(width, outputs, bias))
 

@@ -142,6 +142,11 @@ def join(latents: Sequence[Tensor], view_dropout: float) -> Tensor:
     return torch.cat(latents, 1)
 
 
+def _as_rows(output: Tensor, samples: int) -> Tensor:
+    """A user's module may squeeze away the axis of a lone value, or of a lone sample."""
+    return output.flatten(1) if output.dim() > 1 else output.reshape(samples, -1)
+
+
 class Fusion(nn.Module):
     """Each input through its own encoder, and the outputs, side by side, through the decoder."""
 
@@ -162,8 +167,7 @@ class Fusion(nn.Module):
 
     def masked(self, views: Sequence[Tensor], arrived: Sequence[bool]) -> Tensor:
         """The output when only some views arrived: the others' latents are zero."""
-        latents = [
-            encoder(view).flatten(1) for encoder, view in zip(self.encoders, views, strict=True)
-        ]
+        pairs = zip(self.encoders, views, strict=True)
+        latents = [_as_rows(encoder(view), len(view)) for encoder, view in pairs]
         latents = [each if here else 0 * each for each, here in zip(latents, arrived, strict=True)]
         return self.decoder(join(latents, self.view_dropout if self.training else 0.0))

@@ -101,14 +101,14 @@ class Net:
         module = replicate(self.module, shared=tensors_of(self.module).values())
         return Replica(module, self.entries, self._fixed[device], list(self.constants))
 
-    def borrow(self, device: torch.device) -> Replica:
-        """A replica in training mode, which nobody else uses until it is given back."""
+    def borrow(self, device: torch.device, training: bool = True) -> Replica:
+        """A replica that nobody else uses until it is given back."""
         self._has_run = True
         try:
             replica = self._idle[device].pop()
         except IndexError:
             replica = self._replica(device)
-        replica.set_mode(training=True)
+        replica.set_mode(training)
         return replica
 
     def give_back(self, replica: Replica, device: torch.device) -> None:
@@ -132,8 +132,8 @@ class Net:
 
     def predict(self, weights: Tensor, inputs: Sequence[Tensor], generator: torch.Generator) -> Any:
         """The output in eval mode. `weights` stay as they are."""
-        replica = self.borrow(weights.device)
-        # Loaded before the switch to eval mode, in which a module may derive things from them.
+        # A user's module gets them before its `eval()`, which may derive things from them.
+        replica = self.borrow(weights.device, training=self._is_users)
         replica.load(self.views(weights.clone() if self._is_users else weights))
         replica.set_mode(training=False)
         with torch.no_grad():

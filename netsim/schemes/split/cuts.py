@@ -152,7 +152,12 @@ class Cutter:
     def _after(self, name: str) -> dict[str, Segment]:
         fusion, examples, cuts = self._fusion, self._whole.examples, self._named(name)
         views = list(zip(self._encoders, cuts, examples, strict=True))
-        clients = {id(tensors_of(own)[at]) for own, cut, _ in views for at in cut.in_front}
+        clients = {
+            id(tensor)
+            for encoder, cut, _ in views
+            for name, tensor in tensors_of(encoder).items()
+            if name in cut.in_front
+        }
         fronts: list[Any] = [ClientHalf(encoder, cut) for encoder, cut, _ in views]
         rests = [HubHalf(encoder, cut, example[0]) for encoder, cut, example in views]
         part = self._whole.part(lambda entry: id(entry.tensor) in clients)
