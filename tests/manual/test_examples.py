@@ -40,8 +40,8 @@ def test_the_tutorial_and_the_pages_that_go_on_from_it(tmp_path):
 
     recipes = follow(RECIPES, tmp_path)
     star = runs[runs["network.topology"] == "star"]
-    means = star.groupby(["network.link.capacity", "scheme"]).time_to_target_s.mean()
-    assert recipes["times"].stack().to_dict() == pytest.approx(means.to_dict())
+    medians = star.groupby(["network.link.capacity", "scheme"]).time_to_target_s.median()
+    assert recipes["times"].stack().to_dict() == pytest.approx(medians.to_dict())
     point = star[(star["network.link.capacity"] == 1e7) & (star.seed == 0)].set_index("scheme")
     assert recipes["bits"].groupby("scheme").sum().to_dict() == point.payload_bits.to_dict()
 

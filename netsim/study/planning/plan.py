@@ -293,13 +293,16 @@ def describe_tuning(planned: Iterable[PlannedRun]) -> str | None:
     """How much tuning they have, and how much of it is left."""
     if not (searches := tunings(planned)):
         return None
-    trainings = {
-        (tuning.candidates, tuning.first.recording_id or tuning.id): tuning.space.budget
-        for tuning in searches
-        if tuning.race.winner is None
-    }
+    # Once one network has its winner, the candidates' trainings are there for the others.
+    sharing: dict[Hashable, list[Tuning]] = {}
+    for tuning in searches:
+        training = (tuning.candidates, tuning.first.recording_id or tuning.id)
+        sharing.setdefault(training, []).append(tuning)
+    untrained = [
+        group[0] for group in sharing.values() if all(each.race.winner is None for each in group)
+    ]
     cached = sum(tuning.race.winner is not None for tuning in searches)
-    left = count(sum(trainings.values()), "candidate")
+    left = count(sum(tuning.space.budget for tuning in untrained), "candidate")
     return f"Tuning, {count(len(searches), 'choice')}: {left} to train, {cached:,} cached"
 
 

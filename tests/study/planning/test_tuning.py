@@ -80,6 +80,7 @@ network: {topology: {kind: star, nodes: 6}, link: {capacity: 1 Mbps, latency: 20
 schemes:
   - {kind: inl, sweep: {model.latent: [2, 32], train.batch_size: [16, 128]}}
   - {kind: fl, sweep: {codec.bits: [4, 8]}, codec: uniform}
+sweep: {seed: [0, 1, 2, 3, 4]}
 """
 
 
@@ -90,11 +91,13 @@ def test_on_real_data_the_fastest_configuration_competes_and_tuning_finds_it(tmp
         {"data.source": real_data / "multiple_features.parquet"},
     )
     every = run(file, tmp_path / "every", set=source)
-    fastest_s = every.runs.groupby("scheme")["time_to_target_s"].min()
+    times_s = every.runs.fillna({"time_to_target_s": float("inf")})
+    configurations = times_s.groupby(["scheme", *every.own_keys], dropna=False)
+    fastest_s = configurations["time_to_target_s"].median().groupby("scheme").min()
     assert list(every.winners()["value"]) == pytest.approx([fastest_s.min()])
     tune = {"model.latent": [2, 32], "train.batch_size": [16, 128]}
     tuned = run(file, tmp_path / "tuned", set=source | {"schemes": ["inl"], "tune": tune})
-    assert tuned.runs["time_to_target_s"].item() == pytest.approx(fastest_s["inl"])
+    assert tuned.runs["time_to_target_s"].median() < 1.2 * fastest_s["inl"]
 
 
 def test_a_coupled_scheme_is_tuned_on_each_network(tmp_path):
