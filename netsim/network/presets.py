@@ -34,8 +34,9 @@ _CELLS: dict[str, Block] = {
 }
 _WIFI: dict[str, Block] = {
     "wifi-office": {"bandwidth": "40 MHz", "phy": {"kind": "wifi", "capture": True}},
-    "wifi-factory": {"pathloss": "inf-dh", "phy": {"kind": "wifi", "capture": True}},
+    "wifi-factory": {"pathloss": {"kind": "inf-dh"}, "phy": {"kind": "wifi", "capture": True}},
 }
+_WITH_CELLS = ("star", "cells", "edges")
 _BACKHAUL = {"capacity": "10 Gbit/s", "latency": "0.1 ms"}
 _IDEAL_NR: Block = {
     "tdd": "none",
@@ -73,7 +74,7 @@ def with_preset(network: Mapping[str, Any]) -> Mapping[str, Any]:
 
 
 def _cell(network: Mapping[str, Any], name: str, shape: str) -> Block:
-    if name in _CELLS and shape not in ("star", "cells", "edges"):
+    if name in _CELLS and shape not in _WITH_CELLS:
         raise InputError(
             f"{name} is a cell, and the topology {shape} has none; use `star` or `cells`",
             ("preset",),
@@ -84,7 +85,10 @@ def _cell(network: Mapping[str, Any], name: str, shape: str) -> Block:
             ("preset",),
         )
     backhaul = {"link": _BACKHAUL} if shape == "cells" else {}
-    return {"radio": (_CELLS | _WIFI)[name], **backhaul}
+    radio = (_CELLS | _WIFI)[name]
+    if str(_at(network, "radio", "phy", "standard")).lower() == "802.11a":  # it has one width
+        radio = {key: value for key, value in radio.items() if key != "bandwidth"}
+    return {"radio": radio, **backhaul}
 
 
 def _broadband(network: Mapping[str, Any], shape: str) -> Block:
@@ -113,14 +117,14 @@ def _ideal(network: Mapping[str, Any], shape: str) -> Block:
     if lacks_links and shape == "cells":
         keys["link"] = _BACKHAUL
     if lacks_links or isinstance(radio, Mapping):
-        keys["radio"] = _ideal_radio(radio or {})
+        keys["radio"] = _ideal_radio(radio or {}, "nr" if shape in _WITH_CELLS else "wifi")
     return keys
 
 
-def _ideal_radio(radio: Mapping[str, Any]) -> Block:
+def _ideal_radio(radio: Mapping[str, Any], usual_phy: str) -> Block:
     if radio.get("phy") is None or _kind(radio["phy"]) == "shannon":
         return {"phy": "shannon"}
-    if _kind(radio["phy"]) == "wifi":
+    if (_kind(radio["phy"]) or usual_phy) == "wifi":
         return {}
     try:
         power_dbm = (
@@ -129,6 +133,12 @@ def _ideal_radio(radio: Mapping[str, Any]) -> Block:
     except (ValidationError, InputError):  # which is reported at its own key
         return _IDEAL_NR
     return {**_IDEAL_NR, "station_power": f"{power_dbm} dBm"}
+
+
+def _at(block: Any, *keys: str) -> Any:
+    for key in keys:
+        block = block.get(key) if isinstance(block, Mapping) else getattr(block, key, None)
+    return block
 
 
 def _kind(block: Any) -> str | None:

@@ -12,7 +12,7 @@ from netsim.network.presets import PRESETS, with_preset
 from netsim.network.topology.shapes import Shape, Star, has_cell
 from netsim.network.transport import TRANSPORTS, TransportKind, TransportSettings
 from netsim.radio.settings import Antenna, RadioSettings
-from netsim.radio.wifi.defaults import with_wifi_defaults
+from netsim.radio.wifi.defaults import with_phy_kind, with_wifi_defaults
 from netsim.radio.wifi.frames import MOST_PACKET_BITS
 from netsim.settings import NodeName, Settings
 from netsim.units import Seconds
@@ -98,6 +98,13 @@ class NetworkSettings(Settings):
         if isinstance(value, str) and (meant := _USUAL_NAMES.get(value.lower())):
             raise InputError(f"found {value}, which is written `{meant}`")
         return value
+
+    @field_validator("radio", mode="before")
+    @classmethod
+    def _phy_kind(cls, radio: Any, info: ValidationInfo) -> Any:
+        if not isinstance(radio, Mapping) or "topology" not in info.data:
+            return radio
+        return with_phy_kind(radio, has_cell(info.data["topology"]))
 
     @field_validator("radio")
     @classmethod

@@ -29,17 +29,25 @@ def check_radio(
             "the band is narrower than an NR resource block, so its subcarriers are closer and its "
             "slots longer than the standard's"
         )
+    cells = sum(band.direction == UPLINK for band in layout.bands)
+    if isinstance(settings.phy, Wifi) and cells > 1 and layout.radios.tracks:
+        notes.append("Wi-Fi's stations do not roam: each keeps its first access point as it moves")
     if layout.coverage:
-        _check_cells(layout)
+        _check_cells(layout, notes)
     _check_ranges(layout, scattered, antennas, notes)
     _check_budgets(layout)
     return notes
 
 
-def _check_cells(layout: RadioLayout) -> None:
+def _check_cells(layout: RadioLayout, notes: list[str]) -> None:
     coverage, phy, slices = layout.coverage, layout.settings.phy, layout.settings.slices
     assert coverage
     settings, names, tracks = coverage.plan.settings, layout.radios.names, layout.radios.tracks
+    if settings.background and len(set(layout.serving_cells)) == len(coverage.stations):
+        notes.append(
+            "`background` loads only the cells that have none of the nodes, and at the start there "
+            "is no such cell; add cells, and keep the nodes in the first with `occupied`"
+        )
     positions_m = layout.propagation.positions_m
     for first, *others in coverage.stations.reshape(-1, settings.sectors).tolist():
         for other in others:

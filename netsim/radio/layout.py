@@ -74,7 +74,7 @@ class RadioLayout:
     cell_links: tuple[np.ndarray, np.ndarray]
     """Each terminal's uplink, and each one's downlink."""
     coverage: Coverage | None = None
-    """That of the topology `cells`, in which a terminal's number is also its `pair`."""
+    """That of the topology `cells`, except on Wi-Fi. A terminal's number is also its `pair`."""
 
     @property
     def shares_band(self) -> bool:
@@ -317,9 +317,11 @@ def lay_out_radio(
         plan, every_station, terminals, radios.power_w, own_keys, propagation, radios.step_s
     )
     layout = replace(layout, coverage=coverage)
-    return layout.attached_to(
+    layout = layout.attached_to(
         coverage.strongest_cells() if plan.settings.handover else layout.serving_cells
     )
+    # Wi-Fi works out for itself who hears whom, and its stations do not roam.
+    return replace(layout, coverage=None) if isinstance(settings.phy, Wifi) else layout
 
 
 def _cell_bands(

@@ -58,6 +58,13 @@ def test_other_keys_change_a_preset_and_leave_the_rest_of_it():
     assert NetworkSettings(preset="ideal", transport="datagram").transport.kind == "datagram"
 
 
+def test_a_wifi_preset_takes_the_older_standard_and_other_clutter():
+    office = NetworkSettings(preset="wifi-office", radio={"phy": {"standard": "802.11a"}}).radio
+    assert office.bandwidth == 20e6 and office.phy.capture
+    hall = NetworkSettings(preset="wifi-factory", radio={"pathloss": {"clutter_density": "40%"}})
+    assert (hall.radio.pathloss.kind, hall.radio.pathloss.clutter_density) == ("inf-dh", 0.4)
+
+
 @pytest.mark.parametrize(
     ("network", "nodes", "up_bps", "down_bps"),
     [

@@ -48,7 +48,7 @@ class GraphSpec:
     needs_latency: bool = False
     """Whether the graph gives latencies, so that a link without one is a gap, and not instant."""
     cells: CellPlan | None = None
-    """Its cells, if they can interfere and terminals can change them."""
+    """Its cells, if terminals can choose among them."""
 
 
 def numbered_names(count: int) -> list[str]:

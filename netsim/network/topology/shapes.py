@@ -115,8 +115,7 @@ class Cells(CellSettings, _Cellular):
         spec = GraphSpec([*names, *plan.stations, HUB], backhaul)
         if radio.phy and radio.phy.kind == "wifi":
             self._refuse_for_access_points()
-        else:
-            spec.cells = plan
+        spec.cells = plan
         sites = hexagonal_sites() if self.layout == "hexagonal" else itertools.count()
         for first in range(0, self.cells, self.sectors):
             site = spacing_m * complex(next(sites))
@@ -129,7 +128,7 @@ class Cells(CellSettings, _Cellular):
         return spec
 
     def _refuse_for_access_points(self) -> None:
-        """They share one channel, and each keeps the stations that were placed around it."""
+        """They share one channel, and each keeps the stations that it starts with."""
         for key, field in CellSettings.model_fields.items():
             if getattr(self, key) not in (field.default, None):
                 raise InputError(
@@ -137,11 +136,6 @@ class Cells(CellSettings, _Cellular):
                     "keep their stations; remove this key",
                     ("network", "topology", key),
                 )
-        if min(self.nodes, self.occupied or self.cells) < self.cells:
-            raise InputError(
-                f"found {self.cells} access points, expected a node at each",
-                ("network", "topology", "cells"),
-            )
 
     def _plan(self, radio: RadioSettings) -> tuple[CellPlan, float]:
         """The cells, and the spacing of their sites. Without a radius, terminals fill the gaps."""

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from netsim.errors import InputError
 from netsim.settings import Count, Settings, Share
-from netsim.units import Decibels, Degrees, Duration
+from netsim.units import Decibels, Degrees, Delay, Latency
 
 
 class Handover(Settings):
@@ -14,9 +14,9 @@ class Handover(Settings):
 
     hysteresis: Annotated[Decibels, Field(ge=0, le=100)] = 3.0
     """How much stronger the other cell must be."""
-    time_to_trigger: Duration = 0.256
+    time_to_trigger: Latency = 0.256
     """How long it must stay so."""
-    interruption: Annotated[Duration, Field(le=60)] = 0.04
+    interruption: Annotated[Delay, Field(le=60)] = 0.04
     """How long the terminal can then neither send nor receive."""
 
 

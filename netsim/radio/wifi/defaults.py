@@ -1,10 +1,11 @@
 """Makes Wi-Fi the radio between devices, gives it its own defaults, and refuses what it lacks."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from netsim.errors import InputError
 from netsim.radio.pathloss import Tgax
-from netsim.radio.settings import FixedSlices, RadioSettings
+from netsim.radio.settings import FixedSlices, NewRadio, RadioSettings
 from netsim.radio.wifi.frames import WIDTHS_HZ
 from netsim.radio.wifi.settings import Wifi
 from netsim.settings import Settings
@@ -18,6 +19,19 @@ _NOT_OF_WIFI = {
     "tdd": "Wi-Fi has no slots for each direction",
     "reuse_sir": "on Wi-Fi, `phy.carrier_sense` decides who sends at once",
 }
+
+
+def with_phy_kind(radio: Mapping[str, Any], has_cell: bool) -> Mapping[str, Any]:
+    """`radio` as it was typed. Between devices, a `phy` block that names no kind is Wi-Fi's."""
+    phy = radio.get("phy")
+    if not isinstance(phy, Mapping) or "kind" in phy:
+        return radio
+    if not has_cell:
+        return {**radio, "phy": {"kind": "wifi", **phy}}
+    for key in phy:
+        if key in Wifi.model_fields and key not in NewRadio.model_fields:
+            raise InputError("is a key of Wi-Fi; add `kind: wifi` beside it", ("phy", key))
+    return radio
 
 
 def with_wifi_defaults(radio: RadioSettings, has_cell: bool) -> RadioSettings:

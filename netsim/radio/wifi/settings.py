@@ -1,8 +1,9 @@
 """The `phy` block of Wi-Fi."""
 
-from typing import Annotated, Literal, Self
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from netsim.errors import InputError
 from netsim.settings import Count, Settings, Whole
@@ -51,6 +52,14 @@ class Wifi(Settings):
     def is_legacy(self) -> bool:
         """Whether it is 802.11a."""
         return self.standard == "802.11a"
+
+    @field_validator("standard", mode="before")
+    @classmethod
+    def _no_other_standard(cls, value: Any) -> Any:
+        """802.11n or 802.11ac is no slip of the pen, so the nearest spelling is no advice."""
+        if re.fullmatch(r"802\.11([bgnp]|a[cdhy]|be)", str(value).lower()):
+            raise InputError(f"found {value}, which is not modelled; expected 802.11ax or 802.11a")
+        return value
 
     @model_validator(mode="after")
     def _fits_the_standard(self) -> Self:

@@ -170,6 +170,34 @@ def test_access_points_share_the_channel_if_they_hear_each_other(apart_m, share)
     assert alone_s / both_s == pytest.approx(share, rel=0.1)
 
 
+def test_a_station_joins_the_strongest_access_point_unless_told_to_stay():
+    network, sites = two_cells(60)
+    swapped = sites | {1: sites[2], 2: sites[1]}
+    assert topology_of(network, swapped).route("1", "hub") == ("1", "bs2", "hub")
+    times_s = [
+        send((network, each), uploads(2, 1e7)).delivered_s.max() for each in (sites, swapped)
+    ]
+    assert times_s[1] == pytest.approx(times_s[0], rel=0.2)
+    network["topology"]["handover"] = "none"
+    assert topology_of(network, swapped).route("1", "hub") == ("1", "bs1", "hub")
+
+
+@pytest.mark.parametrize("ofdma", [False, True])
+def test_an_access_point_may_have_no_station(ofdma):
+    network, sites = two_cells(60, ofdma=ofdma)
+    sites[1] = {"position": [60, -5]}
+    assert topology_of(network, sites).data_nodes == ("1", "2")
+    links = send((network, sites), uploads(2, 10 * PACKET)).links
+    assert links.packets["bs2", "hub"] == 20 and links.packets["bs1", "hub"] == 0
+
+
+def test_a_note_says_that_moving_stations_do_not_roam():
+    network, sites = two_cells(60)
+    assert not topology_of(network, sites).notes
+    sites[1]["mobility"] = {"kind": "linear", "velocity": [1, 0], "duration": 60}
+    assert "do not roam" in topology_of(network, sites).notes[0]
+
+
 def test_a_steady_interferer_lowers_the_rate():
     setting = two_cells(25, carrier_sense="-40 dBm", capture=True)
     alone, both = (send(setting, uploads(count, 1e8)).slots for count in (1, 2))
@@ -277,6 +305,15 @@ def test_a_mesh_contends_unless_it_asks_for_the_ideal():
     assert wifi == pytest.approx(9e-6 + 44e-6 + 13.6e-6, abs=1e-7) and ideal < 5e-6
 
 
+@pytest.mark.parametrize("preset", [None, "ideal"])
+def test_a_phy_that_names_no_kind_is_the_topologys_usual_one(preset):
+    radios = [
+        NetworkSettings(preset=preset, topology=shape, radio={"phy": {"mcs": 7}}).radio
+        for shape in ("ring", "star")
+    ]
+    assert [(radio.phy.kind, radio.phy.mcs) for radio in radios] == [("wifi", 7), ("nr", 7)]
+
+
 def test_a_node_pays_for_listening_until_a_tenth_of_a_second_after_its_last_message():
     flows = [{"from": 1, "to": 2, "size": "1 B", "count": 2, "rate": "1 Hz"}]
     network = {"preset": "wifi-office", "topology": {"kind": "line", "nodes": 3, "spacing": 5}}
@@ -294,7 +331,8 @@ def wifi(**keys):
     [
         ({"radio": wifi(mcs=54)}, r"mcs: found 54, expected an MCS of 802.11ax from 0 to 11"),
         ({"radio": wifi(standard="802.11a", mcs=7)}, "mcs: found 7, expected a rate .* 6, 9"),
-        ({"radio": wifi(standard="802.11n")}, "'802.11ax' or '802.11a'"),
+        ({"radio": wifi(standard="802.11n")}, "not modelled; expected 802.11ax or 802.11a"),
+        ({"radio": {"phy": {"standard": "802.11ax"}}}, "phy.standard: .* add `kind: wifi`"),
         ({"radio": wifi(standard="802.11a", ofdma=True)}, "ofdma: 802.11a has none"),
         ({"radio": wifi(guard_interval="0.4 us")}, "guard_interval: found 0.4 us"),
         ({"radio": wifi(harq_attempts=2)}, "harq_attempts: unknown key"),

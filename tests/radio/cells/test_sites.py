@@ -3,6 +3,7 @@ import pytest
 from pydantic import ValidationError
 
 from netsim.errors import InputError
+from netsim.network.settings import NetworkSettings
 from netsim.radio.antenna import pattern_db
 from tests.network.rig import topology_of
 from tests.radio.cells.rig import FAST_WIRE
@@ -114,10 +115,22 @@ SHARES = {"slices": {"kind": "fixed", "shares": {1: 0.5}}}
         ({"cells": 3, "sectors": 3}, {"bs2": MOVING}, {}, "cannot move"),
         ({}, {}, {"phy": {"kind": "nr", "csi_delay": 10_000}}, "remember each other"),
         ({"handover": {"hysteresis": 1}}, {}, {"phy": "wifi"}, "not for Wi-Fi's access points"),
-        ({"cells": 6}, {}, {"phy": "wifi"}, "expected a node at each"),
         ({}, {}, MOVING | SHARES, "cannot each keep a share"),
     ],
 )
 def test_cells_that_cannot_be_are_refused(shape, nodes, radio, words):
     with pytest.raises((InputError, ValidationError), match=words):
         cells({"kind": "cells"} | shape, nodes, **radio)
+
+
+@pytest.mark.parametrize("key", ["time_to_trigger", "interruption"])
+def test_milliseconds_of_a_handover_that_lost_their_unit_are_refused(key):
+    network = {"topology": {"kind": "cells", "handover": {key: 40}}}
+    with pytest.raises(ValidationError, match="bare number 40"):
+        NetworkSettings.model_validate(network, context={"typed": True})
+
+
+def test_a_note_says_when_no_cell_is_left_for_the_background():
+    shape = {"kind": "cells", "background": 0.5, "handover": "none"}
+    assert "`background` loads only" in cells(shape).notes[0]
+    assert not cells(shape | {"occupied": 1}).notes
