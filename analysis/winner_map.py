@@ -1,11 +1,58 @@
-"""Draws docs/figures/winner-map.png from the shipped capacity-by-topology study."""
+"""Draws docs/figures/winner-map.png from the shipped capacity-by-topology study.
 
+With NETSIM_DATA set, it makes the same map on two other data sets, under TCP and default devices.
+It prints how many points of each map are decided.
+"""
+
+import os
+import sys
 from pathlib import Path
 
 import netsim
 
+SHIPPED = "capacity-by-topology"
+ACCESS_POINTS = [f"ap{number}" for number in range(1, 8)]
+OTHER_DATA = {
+    "multiple-features": {
+        "source": "multiple_features.parquet",
+        "label": "digit",
+        "views": {"kind": "columns", "groups": "prefix"},
+    },
+    "wifi-localization": {
+        "source": "wifi_localization.txt",
+        "columns": [*ACCESS_POINTS, "room"],
+        "label": "room",
+        "views": {"kind": "columns", "groups": "each"},
+    },
+}
+NODES = {"multiple-features": 6, "wifi-localization": 7}
+
+
+def on_other_data(name: str) -> dict:
+    data = OTHER_DATA[name]
+    shapes = {kind: {"kind": kind, "nodes": NODES[name]} for kind in ("star", "ring")}
+    return {
+        "data": data | {"source": str(Path(os.environ["NETSIM_DATA"], data["source"]))},
+        "model": {"kind": "mlp", "hidden": [32], "latent": 8, "decoder_hidden": [32]},
+        "train": {"lr": 0.01},
+        "target": {"value": 0.95},
+        "stop": {"target": True},
+        "network": {"link": {"latency": "1 ms"}},
+        "schemes": ["inl", "fl", "sl", "ce-gatta"],
+        "tune": "auto",
+        "repeat": {"until": "decided"},
+        "sweep": {
+            "network.link.capacity": ["100 kbps", "1 Mbps", "10 Mbps", "100 Mbps", "1 Gbps"],
+            "network.topology": shapes,
+        },
+    }
+
+
 if __name__ == "__main__":
-    results = netsim.run("capacity-by-topology", out="out/capacity-by-topology")
-    print(*results.answer(), sep="\n")
-    figure = results.plot_winners("capacity", "topology")
-    figure.savefig(Path(__file__).parents[1] / "docs" / "figures" / "winner-map.png", dpi=200)
+    names = sys.argv[1:] or [SHIPPED, *(OTHER_DATA if "NETSIM_DATA" in os.environ else ())]
+    for name in names:
+        results = netsim.run(SHIPPED if name == SHIPPED else on_other_data(name), f"out/{name}-map")
+        print(name, *results.answer(), results.winners()["verdict"].value_counts(), sep="\n")
+        if name == SHIPPED:
+            figure = results.plot_winners("capacity", "topology")
+            figure.savefig(Path(__file__).parents[1] / "docs/figures/winner-map.png", dpi=200)
