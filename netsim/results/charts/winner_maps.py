@@ -13,7 +13,7 @@ from netsim.results.reading.traces import Traces
 from netsim.results.statistics.crossovers import crossovers
 from netsim.results.statistics.summary import criterion
 from netsim.results.statistics.winner_rule import winners
-from netsim.results.text.answer import label, margin_text
+from netsim.results.text.answer import is_alone, label, margin_text
 
 VERDICTS = {
     "level": "level, within 10%",
@@ -117,8 +117,7 @@ def _cell(point: int, row: dict[str, Any], by: str) -> Cell:
         lines = [row["best"], f"= {row['runner_up']}"]
     elif row["verdict"] != "none":
         winner = row["winner"]
-        is_alone = pd.isna(row["margin"]) or row["margin"] == np.inf
-        lines = [winner, "alone" if is_alone else margin_text(row["margin"], by)]
+        lines = [winner, "alone" if is_alone(row) else margin_text(row["margin"], by)]
     return Cell(row["row"], row["column"], point, row["verdict"], winner, lines)
 
 

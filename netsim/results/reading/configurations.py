@@ -31,6 +31,13 @@ def best_configurations(results: Traces, by: str) -> pd.DataFrame:
     return runs[number.isin(ranked.drop_duplicates("entry").index)]
 
 
+def configuration_counts(results: Traces) -> dict[str, int]:
+    """How many configurations each scheme has at a sweep point."""
+    distinct = results.runs.drop_duplicates([*results.swept, "scheme"])
+    counts = distinct.groupby([*results.keys, "scheme"], dropna=False).size()
+    return counts.groupby("scheme").max().to_dict()
+
+
 def _lower_is_better(runs: pd.DataFrame, name: str) -> pd.Series:
     # A run that broke off has no final result, but it may have reached the target before.
     counts = (runs["missed_updates"] != 1) & ((runs["status"] == "ok") | (name in TO_TARGET))

@@ -117,6 +117,11 @@ COST_NAMES = {
 """What a user may call those columns."""
 
 
+def rounded(number: float, figures: int) -> str:
+    """To so many significant figures, but 1200 and not 1.2e+03."""
+    return f"{float(f'{number:.{figures}g}'):g}"
+
+
 def pick(name: str, options: Iterable[str], what: str) -> str:
     """The option called `name`, or the only one that ends in it: `capacity` for a dotted key."""
     options = list(options)

@@ -132,6 +132,11 @@ class Traces:
         return bool(self.runs["target_value"].notna().any())
 
     @property
+    def stops_at_target(self) -> bool:
+        """Whether runs end soon after the target, so that their last scores say little."""
+        return bool(self.about.get("stops_at_target"))
+
+    @property
     def leading_energy(self) -> str:
         """The devices' energy, or that of all nodes in traces that do not tell them apart."""
         return "device_energy_j" if self.runs["device_energy_j"].notna().any() else "energy_j"

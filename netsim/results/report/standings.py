@@ -34,7 +34,7 @@ def criteria(results: Results) -> list[str]:
     names = [
         criterion(results, None),
         *costs,
-        results.score,
+        None if results.stops_at_target else results.score,
         inference,
         inference and "latency_p99_s",
     ]

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from netsim.results.reading.configurations import configuration_counts
 from netsim.results.reading.quantities import BY_DIFFERENCE, QUANTITIES, SCORES, TO_TARGET
 from netsim.results.reading.remembering import remembered
 from netsim.results.reading.sweep_points import numbered, runs_at_every_point
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.looks import interval_risk, verdict_risk
-from netsim.results.statistics.pairs import Lead, leads, lower_is_better
+from netsim.results.statistics.pairs import ROUNDING, Lead, leads, lower_is_better
 from netsim.results.statistics.summary import criterion, outcomes, standings
 
 LEVEL = 0.1
-"""Two schemes are level if their costs, or their errors, are within this share of each other."""
-_ROUNDING = 1e-9
+"""Two schemes are level if they are within this share of each other."""
 _NO_SEED_SHARED = Lead(np.zeros(0), np.zeros((0, 1)))
 _WINNERS = ["verdict", "winner", "best", "value", "runner_up", "margin", "margin_low"]
-_WINNERS += ["margin_high", "tied", "missed", "stopped"]
+_WINNERS += ["margin_high", "tied", "missed", "stopped", "guessed"]
 
 Standing = Mapping[str, Any]
 """A row of `standings`."""
@@ -38,10 +38,11 @@ def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     table = standings(results, by, runs)
     table["point"], runs["point"] = numbered(table, keys), numbered(runs, keys)
     table["rank"] = lower_is_better(table["value"], by)
-    guessed = met_by_a_guess(runs_at_every_point(results, by)).groupby(runs["point"]).mean() >= 0.5
+    met = _met_by_a_guess(runs_at_every_point(results, by)) & (by in TO_TARGET)
+    guessed = met.groupby(runs["point"]).mean() >= 0.5
     rule = _Rule(
         by,
-        leads(runs, results.seeds, by),
+        leads(runs, results.seeds, by, configuration_counts(results)),
         verdict_risk(results.about),
         interval_risk(results.about),
     )
@@ -53,13 +54,22 @@ def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     for point, rows in points.items():
         missed = tuple(row["scheme"] for row in rows if row["have"] < row["runs"])
         verdict = {"verdict": "none", "tied": (), "missed": missed, "stopped": ()}
-        if not (by in TO_TARGET and guessed[point]):
+        verdict["guessed"] = guessed[point]
+        if not guessed[point]:
             verdict |= rule.verdict(rows)
         verdicts.append({key: rows[0][key] for key in keys} | verdict)
     return pd.DataFrame(verdicts, columns=[*keys, *_WINNERS])
 
 
-def met_by_a_guess(runs: pd.DataFrame) -> pd.Series:
+def level_within(value: float, by: str) -> float:
+    """How far from the best `value` a rival is still level: a difference for scores, and for costs
+    a ratio's logarithm. A share must be close both in its hits and in its errors."""
+    if by not in BY_DIFFERENCE:
+        return np.log1p(LEVEL)
+    return LEVEL * (min(value, 1 - value) if QUANTITIES[by].unit == "%" else abs(value))
+
+
+def _met_by_a_guess(runs: pd.DataFrame) -> pd.Series:
     """Which runs have a target that a constant answer meets, so that it shows no learning."""
     met = pd.Series(False, runs.index)
     for metric in runs["target_metric"].dropna().unique():
@@ -109,7 +119,7 @@ class _Rule:
     def _beats(self, row: Standing, rival: Standing) -> bool:
         lead = self._lead(row, rival)
         least = lead.typical if row["runs"] == 1 else lead.bounds(self.verdict_risk / 2)[0]
-        return bool(least > _ROUNDING)
+        return bool(least > ROUNDING)
 
     def _is_level(self, best: Standing, rival: Standing) -> bool:
         """Two one-sided tests (Schuirmann, 1987), each of which may take the whole risk."""
@@ -120,12 +130,11 @@ class _Rule:
         return bool(self._lead(best, rival).bounds(self.verdict_risk)[0] >= -self._band(best))
 
     def _band(self, best: Standing) -> float:
-        if self.by not in BY_DIFFERENCE:
-            return np.log1p(LEVEL)
-        is_share = QUANTITIES[self.by].unit == "%"
-        return LEVEL * (1 - best["value"] if is_share else abs(best["value"]))
+        return level_within(best["value"], self.by)
 
     def _margin(self, best: Standing, rivals: list[Standing]) -> dict[str, Any]:
+        # A best that costs nothing is as far ahead of one as of another, so their ranks decide.
+        rivals = sorted(rivals, key=lambda row: row["rank"])
         compared = {row["scheme"]: self._lead(best, row) for row in rivals if row["have"]}
         typical = {name: lead.typical for name, lead in compared.items() if pd.notna(lead.typical)}
         if not typical:

@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netsim.results.reading.quantities import BY_DIFFERENCE, QUANTITIES, TO_TARGET, is_numeric
+from netsim.results.reading.quantities import (
+    BY_DIFFERENCE,
+    QUANTITIES,
+    SCORES,
+    TO_TARGET,
+    is_numeric,
+    rounded,
+)
 from netsim.results.reading.sweep_points import varying
 from netsim.results.reading.traces import Traces
 from netsim.results.statistics.intervals import CONFIDENCE
 from netsim.results.statistics.summary import criterion, inference_criterion
-from netsim.results.statistics.winner_rule import LEVEL, met_by_a_guess, winners
-from netsim.results.text.caveats import unfinished
+from netsim.results.statistics.winner_rule import LEVEL, level_within, winners
+from netsim.results.text.caveats import of_stopping, unfinished
 
 _MOST_WINNERS_PLACED = 2
 _RATIO_DIGITS = ((10, 0), (1.1, 1), (1.01, 2))
@@ -52,11 +59,11 @@ def label(results: Traces, name: str) -> str:
 def overall(results: Traces, by: str | None = None) -> list[str]:
     """The verdict in a sentence. Without `by`, an inference phase gets one as well.
 
-    Where runs are missing or have failed, a further sentence says so.
+    Where runs are missing, have failed or were stopped short of a final score, a further sentence says so.
     """
     criteria = [criterion(results, by), None if by else inference_criterion(results)]
     sentences = []
-    for name in filter(None, criteria) if len(results.schemes) > 1 else ():
+    for name in dict.fromkeys(filter(None, criteria)) if len(results.schemes) > 1 else ():
         verdicts = winners(results, name)
         if len(verdicts) == 1:
             sentences += at_points(results, verdicts, name)
@@ -65,6 +72,8 @@ def overall(results: Traces, by: str | None = None) -> list[str]:
     failed = (results.runs["status"] == "failed").sum()
     if sentences and failed:
         sentences.append(f"{failed} of {len(results.runs)} runs failed, so a rival may be missing.")
+    if sentences and criteria[0] in SCORES:
+        sentences += of_stopping(results)
     return [*unfinished(results), *sentences]
 
 
@@ -85,8 +94,11 @@ def _over_a_sweep(results: Traces, verdicts: pd.DataFrame, by: str) -> str:
         doing = "" if clauses else f" {_best_at(by, target)}"
         clauses.append(f"{scheme}{doing} {at(won, not clauses)}{details}")
     clauses = [listed(clauses, "and")] if clauses else []
-    for verdict, words in (_WITHOUT_A_WINNER | {"none": _no_winner(results, by)}).items():
-        if (chosen := verdicts["verdict"] == verdict).any():
+    others = {words: verdicts["verdict"] == name for name, words in _WITHOUT_A_WINNER.items()}
+    others[_none_there(results, by)] = (verdicts["verdict"] == "none") & ~verdicts["guessed"]
+    others[f"a constant guess meets {target}"] = verdicts["guessed"]
+    for words, chosen in others.items():
+        if chosen.any():
             start = words if clauses else f"By {label(results, by)}, {words}"
             clauses.append(f"{start} {at(chosen, not clauses)}")
     one_seed = ", in one seed" if (verdicts["verdict"] == "lead").any() else ""
@@ -112,28 +124,30 @@ def _place_and_margins(results: Traces, verdicts: pd.DataFrame, won: pd.Series, 
     return f" ({', '.join(details)})" if details else ""
 
 
-def _no_winner(results: Traces, by: str) -> str:
+def _none_there(results: Traces, by: str) -> str:
     if by not in TO_TARGET:
         return "no scheme has a result"
-    target, guessed = target_text(results), met_by_a_guess(results.runs)
-    if guessed.mean() >= 0.5:
-        return f"a constant guess meets {target}, so no scheme wins"
-    if guessed.any():
-        return f"a constant guess meets {target}, or no scheme does"
     seeds = " in most seeds" if results.runs[by].notna().any() else ""
-    return f"no scheme reaches {target}{seeds}"
+    return f"no scheme reaches {target_text(results)}{seeds}"
 
 
 def at_points(results: Traces, verdicts: pd.DataFrame, by: str) -> list[str]:
     """Each row of `winners` in words."""
-    target, none = target_text(results), _no_winner(results, by)
-    return [
-        f"{none[0].upper()}{none[1:]}." if row["verdict"] == "none" else _at_point(row, by, target)
-        for row in verdicts.to_dict("records")
-    ]
+    target, none = target_text(results), _none_there(results, by)
+    return [_at_point(row, by, target, none) for row in verdicts.to_dict("records")]
 
 
-def _at_point(row: Mapping[str, Any], by: str, target: str) -> str:
+def is_alone(row: Mapping[str, Any]) -> bool:
+    """Whether the winner in a row of `winners` has no rival that got there in most seeds."""
+    is_out_of_reach = row["margin"] == np.inf and row["value"] != 0
+    return pd.isna(row["runner_up"]) or (is_out_of_reach and row["runner_up"] in row["missed"])
+
+
+def _at_point(row: Mapping[str, Any], by: str, target: str, none: str) -> str:
+    if row["guessed"]:
+        return f"A constant guess meets {target}, so no scheme wins."
+    if row["verdict"] == "none":
+        return f"{none[0].upper()}{none[1:]}."
     best, value = row["best"], QUANTITIES[by].text(row["value"])
     leading = f"{best} {_best_at(by, target)} ({value})"
     if row["verdict"] == "coarse":
@@ -145,24 +159,31 @@ def _at_point(row: Mapping[str, Any], by: str, target: str) -> str:
     if row["verdict"] == "tie":
         return f"Undecided: {leading}, but these seeds do not rule out {listed(row['tied'], 'or')}."
     if row["verdict"] == "level":
-        return f"{listed([best, *row['tied']], 'and')} are level: {leading}, by under {LEVEL:.0%}."
-    if pd.isna(row["runner_up"]) or (row["margin"] == np.inf and row["runner_up"] in row["missed"]):
+        within = f"{LEVEL:.0%}"
+        if by in BY_DIFFERENCE:
+            within = margin_text(level_within(row["value"], by), by)
+        return f"{listed([best, *row['tied']], 'and')} are level, within {within}: {leading}."
+    if is_alone(row):
         seeds = "" if pd.isna(row["runner_up"]) else " in most seeds"
         got_there = f"reaches {target}" if by in TO_TARGET else "has a result"
         return f"Only {best} {got_there}{seeds} ({value})."
-    lead = f"ahead of {row['runner_up']} by {margin_text(row['margin'], by)}"
+    lead = f"ahead of {row['runner_up']}"
+    if np.isfinite(row["margin"]):
+        lead += f" by {margin_text(row['margin'], by)}"
     if row["verdict"] == "lead":
         lead += " in one seed"
     elif np.isfinite(row["margin"]):
         low, high = (margin_text(row[end], by) for end in ("margin_low", "margin_high"))
-        lead += f" ({CONFIDENCE:.0%} interval {low} to {high})"
+        upper = f"to {high}" if np.isfinite(row["margin_high"]) else "or more"
+        lead += f" ({CONFIDENCE:.0%} interval {low} {upper})"
     return f"{leading}, {lead}."
 
 
 def margin_text(margin: float, by: str) -> str:
     """A lead: a difference of scores, or a ratio of costs."""
     if by in BY_DIFFERENCE:
-        return f"{100 * margin:.2g} points" if QUANTITIES[by].unit == "%" else f"{margin:.3g}"
+        is_share = QUANTITIES[by].unit == "%"
+        return f"{rounded(100 * margin, 2)} points" if is_share else rounded(margin, 3)
     digits = next((digits for least, digits in _RATIO_DIGITS if margin >= least), 3)
     return (f"{margin:.{digits}f}" if margin < np.inf else "∞") + "\N{MULTIPLICATION SIGN}"
 

@@ -29,6 +29,12 @@ def of_runs(results: Traces) -> list[str]:
     return sentences
 
 
+def of_stopping(results: Traces) -> list[str]:
+    """A warning, if the last scores show the target and not what the schemes can learn."""
+    warning = "Runs stop soon after the target, so their scores are not final."
+    return [warning] if results.stops_at_target else []
+
+
 def of_ideals(results: Traces) -> list[str]:
     """Which runs rest on a network that is better than any real one."""
     sentences, total = [], len(results.runs)

@@ -6,12 +6,13 @@ from netsim.results.statistics.intervals import CONFIDENCE
 from netsim.results.statistics.summary import criterion
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text import caveats
-from netsim.results.text.answer import listed, target_text
+from netsim.results.text.answer import label, listed, target_text
 
 
 def notes(results: Traces) -> list[str]:
     """The method, what the nodes hold, and whatever could make the comparison unfair."""
-    found = [_method(results), holdings(results)]
+    found = [_method(results), _tuned_for(results), *caveats.of_stopping(results)]
+    found.append(holdings(results))
     if criterion(results, None) in TO_TARGET:
         found += [_free_links(results), _still_improving(results)]
     found += [*caveats.of_tuning(results), *caveats.of_runs(results), *caveats.of_ideals(results)]
@@ -28,6 +29,14 @@ def _method(results: Traces) -> str:
     )
     target = target_text(results)
     return method if target == "the target" else f"Target: {target}. {method}"
+
+
+def _tuned_for(results: Traces) -> str:
+    """By any other quantity, the comparison is not one of best against best."""
+    names = results.table("tuning", ["tuned_for"])["tuned_for"].dropna().unique()
+    if not len(names):
+        return ""
+    return f"Tuned for {listed([label(results, name) for name in names], 'or')}."
 
 
 def holdings(results: Traces) -> str:

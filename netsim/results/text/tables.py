@@ -1,6 +1,7 @@
 """The comparison of schemes as a table of text, for a terminal or a page."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from netsim.errors import InputError
+from netsim.results.reading.configurations import best_configurations
 from netsim.results.reading.quantities import (
     BY_DIFFERENCE,
     INFERENCE_METRICS,
@@ -15,6 +17,7 @@ from netsim.results.reading.quantities import (
     TO_TARGET,
     Quantity,
     describe,
+    rounded,
 )
 from netsim.results.reading.traces import Traces, not_applicable
 from netsim.results.statistics.summary import criterion, inference_criterion, summarize
@@ -41,13 +44,15 @@ def readable_tables(results: Traces) -> list[pd.DataFrame]:
 
 
 def range_tables(results: Traces) -> list[pd.DataFrame]:
-    """The same with one row for each scheme, which has its least and most over the sweep."""
-    summary, tables = summarize(results), []
+    """The same with one row for each scheme: the least and most of its best configurations."""
+    summary = summarize(replace(results, runs=best_configurations(results, results.rank_by)))
+    tables = []
     for columns in column_sets(results, summary):
-        lines = [
-            [scheme, *(_range(rows[name], name) for name in columns)]
-            for scheme, rows in summary.groupby("scheme", sort=False)
-        ]
+        lines = []
+        for scheme, rows in summary.groupby("scheme", sort=False):
+            broken = broken_off(rows[["runs", "diverged", "failed"]].sum())
+            cells = [_range(rows[name], name) for name in columns]
+            lines.append([f"{scheme} ({broken})" if broken else scheme, *cells])
         title = pd.Index(["least to most over the sweep"] * len(lines))
         tables.append(pd.DataFrame(lines, title, _headings(columns)))
     return tables
@@ -56,7 +61,10 @@ def range_tables(results: Traces) -> list[pd.DataFrame]:
 def column_sets(results: Traces, summary: pd.DataFrame) -> list[list[str]]:
     """The usual columns of the training's table, then of any inference phase's."""
     inference = [name for name in INFERENCE_METRICS if name in summary and name != "latency_p95_s"]
-    return [columns for columns in (_columns(results, summary), inference) if columns]
+    training, ranked = _columns(results, summary), results.rank_by
+    if ranked in summary and ranked not in [*training, *inference]:
+        (inference if ranked in INFERENCE_METRICS else training).append(ranked)
+    return [columns for columns in (training, inference) if columns]
 
 
 def heading(name: str) -> str:
@@ -71,6 +79,8 @@ def _headings(columns: list[str]) -> list[str]:
 def _readable(results: Traces, summary: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
     """Indexed by the sweep point."""
     judged, lines = judged_columns(results), []
+    if not set(judged) & set(TO_TARGET):
+        judged.append("time_to_target_s")  # where misses show
     points, variants = places(results, summary)
     for row, variant in zip(summary.to_dict("records"), variants, strict=True):
         cells = [" ".join(cell(row, name, name in judged)).strip() for name in columns]
@@ -173,11 +183,13 @@ def cell(
     half = row.get(f"{name}_ci")
     if half is None or pd.isna(half):
         return text, ""
-    if name not in BY_DIFFERENCE:
-        return text, f"({_span(quantity, row[f'{name}_low'], row[f'{name}_high'])})"
-    half = max(half, row[f"{name}_high"] - value)  # a share's interval is cut at 0 and 1
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    # A share's interval is cut at 0 and 1.
+    if name not in BY_DIFFERENCE or (low, high) == (0, 1):
+        return text, f"({_span(quantity, low, high)})"
+    half = max(half, high - value)
     is_plain = quantity == Quantity(quantity.label, higher_is_better=quantity.higher_is_better)
-    return text, f"±{half:.2g}" if is_plain else f"±{quantity.text(half).removesuffix('%')}"
+    return text, "±" + (rounded(half, 2) if is_plain else quantity.text(half).removesuffix("%"))
 
 
 def _range(values: pd.Series, name: str) -> str:

@@ -156,6 +156,7 @@ def _about(
         "listed": sorted({key for each in tunings(plan.planned) for key in each.space.listed_keys}),
         "rank_by": plan.rank_by,
         "repeat": plan.repeats.settings.model_dump() if plan.repeats else None,
+        "stops_at_target": any(each.first_run.trial.scenario.stop.target for each in plan.planned),
         "order": {column: list(names) for column, names in plan.order.items()},
         "versions": _versions(rows),
     }

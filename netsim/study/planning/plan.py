@@ -24,7 +24,7 @@ _RESERVED = {
     *TABLES["tuning"].names,
     *("runs", "reached", "diverged", "failed", "answered", "bottleneck", "bottleneck_share"),
     *("verdict", "winner", "best", "value", "runner_up", "margin", "margin_low", "margin_high"),
-    *("tied", "missed", "stopped", "before", "after", "low", "high", "at", "progress"),
+    *("tied", "missed", "stopped", "guessed", "before", "after", "low", "high", "at", "progress"),
     *("point", "least", "too_little", "met", "placements", "coverage", "shares", "earliest"),
     *(
         "ci",

@@ -26,15 +26,16 @@ def times(seeds, noise, ratio=1.0, misses=0.0):
     return np.where(rng.random(shape) < misses, np.nan, seconds)
 
 
-def verdicts(template, seconds, repeat=None):
-    cells = [range(len(seconds)), ["a", "b"], range(seconds.shape[2])]
-    runs = pd.MultiIndex.from_product(cells, names=["study", "scheme", "seed"]).to_frame(
-        index=False
-    )
-    runs = runs.assign(run=runs.index.astype(str), time_to_target_s=seconds.ravel())
-    runs = runs.merge(template.runs.drop(columns=list(runs)).head(1), how="cross")
-    results = replace(template, runs=runs, about=template.about | {"repeat": repeat})
-    return results.winners()["verdict"].to_numpy()
+def verdicts(template, values, repeat=None, by="time_to_target_s"):
+    """Schemes after the second are further configurations of `b`."""
+    cells = map(range, values.shape)
+    runs = pd.MultiIndex.from_product([*cells], names=["study", "own", "seed"]).to_frame(False)
+    runs["scheme"] = np.where(runs["own"] == 0, "a", "b")
+    runs = runs.assign(run=runs.index.astype(str), **{by: values.ravel()})
+    runs = runs.merge(template.runs.drop(columns=list(runs), errors="ignore").head(1), how="cross")
+    about = template.about | {"repeat": repeat, "own_keys": ["own"]}
+    about["swept"] = about["swept"] | {"own": None}
+    return replace(template, runs=runs, about=about).winners(by)["verdict"].to_numpy()
 
 
 def until_decided(template, seconds):
@@ -56,6 +57,16 @@ def test_equal_schemes_seldom_get_a_winner(template, seeds, noise, misses):
 @pytest.mark.parametrize("misses", [0, pytest.param(0.2, marks=pytest.mark.slow)])
 def test_nor_if_seeds_are_added_until_there_is_one(template, misses):
     assert 0 < (until_decided(template, times(30, "normal", misses=misses)) == "win").mean() <= 0.05
+
+
+def test_nor_if_one_is_the_luckiest_of_many_configurations(template):
+    seconds = np.exp(0.3 * np.random.default_rng(0).normal(size=(1000, 13, 5)))
+    assert 0 < (verdicts(template, seconds) == "win").mean() <= 0.05
+
+
+def test_nor_if_two_seeds_differ_by_the_same_number_of_test_samples(template):
+    accuracies = np.random.default_rng(0).binomial(200, 0.98, (STUDIES, 2, 2)) / 200
+    assert 0 < (verdicts(template, accuracies, by="accuracy") == "win").mean() <= 0.05
 
 
 def test_schemes_just_over_a_tenth_apart_are_seldom_called_level(template):

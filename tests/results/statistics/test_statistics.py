@@ -236,3 +236,47 @@ def test_a_target_reached_over_the_hubs_free_link_is_pointed_out(tmp_path):
     results = write(tmp_path, runs)
     assert notes(results)[1].startswith("sl reached 80% accuracy with no bit on any wire")
     assert "wire" not in " ".join(notes(results.with_target(0.9)))
+
+
+def test_a_winner_that_costs_nothing_is_not_the_only_one_to_get_there(tmp_path):
+    free = [run | {"bits_to_target": 0} for run in seeded("local", [1] * 7)]
+    dear = [run | {"bits_to_target": 10**7} for run in seeded("dear", [2] * 7)]
+    results = write(tmp_path, dear + seeded("fl", [2] * 6 + [None]) + free, {"seed": None})
+    assert results.answer("bits_to_target") == [
+        "local reaches 80% accuracy with the fewest bits (0 bit), ahead of fl."
+    ]
+
+
+def test_a_lead_over_a_rival_that_misses_has_no_upper_end(tmp_path):
+    runs = seeded("a", [1] * 5) + seeded("b", [2, 2, 2, None, None])
+    [sentence] = write(tmp_path, runs, {"seed": None}).answer()
+    assert sentence.endswith("(95% interval 2.0\N{MULTIPLICATION SIGN} or more).")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        (0.09, 0.01, "a ends with the highest accuracy (9.0%), ahead of b by 8 points"),
+        (0.8, 0.79, "a and b are level, within 2 points: a ends with the highest accuracy"),
+        (1.0, 0.0, "a ends with the highest accuracy (100.0%), ahead of b by 100 points"),
+    ],
+)
+def test_shares_are_level_only_if_their_hits_and_their_errors_are(tmp_path, a, b, expected):
+    runs = [
+        learning(name, 1, seed, (0, share), target=None)
+        for name, share in (("a", a), ("b", b))
+        for seed in range(3)
+    ]
+    assert write(tmp_path, runs, {"seed": None}).answer()[0].startswith(expected)
+
+
+def test_a_target_that_is_too_low_is_told_from_one_that_is_too_high(tmp_path):
+    runs = [
+        learning(name, seconds, target=target, guess_accuracy=0.1, goal=target)
+        for target in (0.05, 0.08, 0.99)
+        for name, seconds in (("a", 1), ("b", 2))
+    ]
+    results = write(tmp_path, runs, {"goal": None})
+    assert results.winners()["guessed"].tolist() == [True, True, False]
+    [sentence] = results.answer()
+    assert sentence.endswith("at 1 of 3 sweep points; a constant guess meets the target at 2.")

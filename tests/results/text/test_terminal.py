@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from netsim.results import comparison
 from tests.results.traces import CAPACITY, crossing_study, learning, printed, seeded, write
 
@@ -133,3 +135,57 @@ def test_what_the_nodes_hold_is_said_where_it_differs(tmp_path):
     results = write(tmp_path, runs)
     assert "A node holds: in a, x; in b and c, y." in printed(comparison(results))
     assert "holds" not in printed(comparison(results.where(scheme=["b", "c"])))
+
+
+def text_of(results, **about):
+    return printed(comparison(replace(results, about=results.about | about)), 200)
+
+
+def test_what_is_ranked_is_in_the_table_and_misses_still_show(tmp_path):
+    text = text_of(write(tmp_path, seeded("a", [1]) + seeded("b", [None])), rank_by="wire_bits")
+    assert line_of(text, "a").endswith(" 2.2 Mbit")
+    assert line_of(text, "b") == "b 60.0% not reached - - 2.2 Mbit"
+
+
+def test_an_inference_phase_that_is_ranked_has_one_verdict(tmp_path):
+    shares = {"a": (0.1, 0.9), "b": (0.5, 0.5)}
+    runs = [
+        learning(name, 1, seed, on_time=1.0, correct_on_time=share)
+        for name in shares
+        for seed, share in enumerate(shares[name])
+    ]
+    text = text_of(write(tmp_path, runs, {"seed": None}), rank_by="correct_on_time")
+    assert text.count("Undecided") == 1
+    assert "50.0% (0.0\N{EN DASH}100.0%)" in text
+
+
+def test_a_long_sweeps_row_is_of_the_best_configuration_and_counts_broken_runs(tmp_path):
+    runs = [
+        run
+        for n in range(1, 10)
+        for name, tau, seconds in (("a", 1, n), ("a", 2, None), ("b", None, 20))
+        for run in seeded(name, [seconds], n=n, tau=tau)
+    ]
+    runs[-1]["status"] = "diverged"
+    text = text_of(write(tmp_path, runs, {"n": None, "tau": None}))
+    assert line_of(text, "a") == "a 90.0% 1\N{EN DASH}9 s 2 Mbit 4 J"
+    assert "b (1/9 diverged)" in text
+
+
+def test_large_errors_have_no_exponent(tmp_path):
+    runs = [
+        learning(name, 1, seed, (9e4, error + seed * step), "rmse", None)
+        for name, error, step in (("a", 45000, 900), ("b", 56000, 1300))
+        for seed in range(3)
+    ]
+    text = text_of(write(tmp_path, runs, {"seed": None}))
+    assert "ahead of b by 11400 (95% interval 10400 to 12400)" in text
+    assert "45900 ±2200" in text
+
+
+def test_scores_at_a_stop_are_not_passed_off_as_final(tmp_path):
+    results = write(tmp_path, seeded("a", [1]) + seeded("b", [2]))
+    assert "not final" not in text_of(results)
+    assert text_of(results, stops_at_target=True).count("not final") == 1
+    stopped = replace(results, about=results.about | {"stops_at_target": True})
+    assert stopped.answer("accuracy")[-1].endswith("not final.")
