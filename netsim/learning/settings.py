@@ -135,7 +135,7 @@ class Lora(Settings):
     dropout: Annotated[Share, Field(lt=1)] = 0.0
     """Share of an adapter's inputs that are dropped."""
     targets: _ModuleNames = ()
-    """How the names of the adapted layers end; by default peft's choice, or all linear ones."""
+    """How the names of the adapted layers end; or `all-linear`; by default peft's choice."""
 
 
 class ModelSettings(Settings):
@@ -264,6 +264,8 @@ class TrainSettings(OptimizerSettings):
     """Rounds to train for. In a round, every data node passes once over what it holds."""
     warmup_rounds: Whole = 0
     """First rounds, in which the learning rate rises in equal steps towards `lr`."""
+    warmup_steps: Whole = 0
+    """A model's first steps, in which it rises likewise; for a warm-up shorter than a round."""
     lr_schedule: Literal["constant", "cosine"] = "constant"
     """After any warm-up, `cosine` lowers the rate along half a cosine that ends with `rounds`."""
     lr_decay: Annotated[Share, Field(gt=0)] = 1.0
@@ -289,9 +291,11 @@ class TrainSettings(OptimizerSettings):
         if self.warmup_rounds >= self.rounds:
             raise InputError(
                 f"found {self.warmup_rounds}, which leaves none of the {self.rounds} rounds at the "
-                "full rate; it counts rounds, not steps",
+                "full rate; it counts rounds, not steps, which is warmup_steps",
                 ("warmup_rounds",),
             )
+        if self.warmup_rounds and self.warmup_steps:
+            raise InputError("cannot go with warmup_rounds; keep one of them", ("warmup_steps",))
         return self
 
     def lr_in(self, round: int) -> float:
@@ -305,6 +309,10 @@ class TrainSettings(OptimizerSettings):
             # Nodes that wait for nobody work on past the last round, and then keep its rate.
             lr *= math.cos(math.pi / 2 * min(done, planned - 1) / planned) ** 2
         return lr
+
+    def warmed(self, lr: float, steps_before: int) -> float:
+        """A round's rate `lr`, for a model that has taken so many steps: torch's `LinearLR`."""
+        return lr * min(1, (steps_before + 1) / (self.warmup_steps + 1))
 
 
 class ScoringSettings(Settings):

@@ -1,4 +1,4 @@
-"""A torch `Dataset` as named arrays: `x`, `y` and, if its items have one, `mask`."""
+"""A torch `Dataset` as named arrays: `x`, `y` and, if its items have them, masks and token types."""
 
 import sys
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from netsim.mapped import Mapped, fits
 _LABELS = ("y", "label", "labels", "target", "targets")
 _INPUTS = ("x", "input_ids", "pixel_values", "image", "img", "text", "input", "inputs", "features")
 _MASKS = ("mask", "attention_mask")
+_KEYS = {"x": _INPUTS, "mask": _MASKS, "token_type_ids": ("token_type_ids",), "y": _LABELS}
 _TRIED_ITEMS = 8
 
 
@@ -66,10 +67,7 @@ def _stacked(column: list[Any]) -> Any:
 def _fields(item: Any) -> dict[str, Any]:
     if isinstance(item, Mapping):
         found = {
-            name: item[key]
-            for name, keys in (("x", _INPUTS), ("mask", _MASKS), ("y", _LABELS))
-            for key in reversed(keys)
-            if key in item
+            name: item[key] for name, keys in _KEYS.items() for key in reversed(keys) if key in item
         }
     elif isinstance(item, tuple | list):
         names = {1: ["x"], 2: ["x", "y"], 3: ["x", "mask", "y"]}.get(len(item), [])

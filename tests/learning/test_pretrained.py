@@ -1,9 +1,11 @@
 """Models from transformers: tiny ones, made from a configuration and saved in a folder."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from torch.nn.functional import cross_entropy
+from torch.utils.data import StackDataset
 
 import netsim
 from netsim.errors import InputError
@@ -149,3 +151,48 @@ def test_a_folder_stands_for_what_it_holds(saved, tmp_path):
     before = hashes(trial("fl", data=TEXT, model=model))
     (tmp_path / "config.json").write_text("{}")
     assert hashes(trial("fl", data=TEXT, model=model)) != before
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    """A BERT with its tokenizer."""
+    folder, words = tmp_path_factory.mktemp("pairs"), ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c"]
+    transformers.BertTokenizer({word: at for at, word in enumerate(words)}).save_pretrained(folder)
+    sizes = {"hidden_size": WIDTH, "intermediate_size": 12, "num_attention_heads": 2}
+    config = transformers.BertConfig(vocab_size=20, num_hidden_layers=1, **sizes)
+    torch.manual_seed(0)
+    transformers.AutoModel.from_config(config).save_pretrained(folder)
+    return {"kind": "transformers", "name": str(folder)}
+
+
+@pytest.mark.parametrize("form", ["texts", "arrays", "table", "Dataset"])
+def test_a_pair_of_texts_has_its_token_types(bert, form):
+    pairs = pd.DataFrame({"a": ["a", "b a c", "c c"] * 6, "b": ["c a", "b"] * 9})
+    pairs["label"] = [0, 1] * 9
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert["name"])
+    encoded = tokenizer(list(pairs.a), list(pairs.b), padding=True, return_tensors="pt")
+    arrays = {**encoded, "label": torch.tensor(pairs.label)}
+    table = pd.DataFrame({name: values.tolist() for name, values in arrays.items()})
+    sources = {"arrays": arrays, "table": table, "Dataset": StackDataset(**arrays)}
+    data = {"source": lambda: pairs, "text": ["a", "b"]}
+    if form in sources:
+        source = sources[form]
+        data = {"source": lambda: source}
+    judge = trial("fl", data=data, model=bert).team().judge
+    model = judge.modules(judge.start)["hub"]
+    expected = model.encoders[0].own(**encoded).logits
+    torch.testing.assert_close(model(encoded["input_ids"]), expected, rtol=1e-6, atol=0)
+
+
+def test_bert_predicts_next_tokens_only_as_a_decoder(bert):
+    data = {"source": lambda: {"x": rows_of_ids()["x_train"]}, "pad_id": 0, "task": "next-token"}
+    with pytest.raises(InputError, match=r"looks ahead.*is_decoder: true"):
+        check(trial("fl", data=data, model=bert))
+    assert check(trial("fl", data=data, model=bert | {"args": {"is_decoder": True}})) == []
+
+
+def test_all_linear_layers_can_be_adapted(bert):
+    model = bert | {"lora": {"rank": 1, "targets": "all-linear"}}
+    net = trial("fl", data=TEXT, model=model).problem().whole_net()
+    square, wide, head = 2 * WIDTH, WIDTH + 12, (WIDTH + 1) * 3
+    assert net.whole.size == 5 * square + 2 * wide + head  # attention's four, and the pooler

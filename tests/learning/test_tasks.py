@@ -223,3 +223,11 @@ def test_check_refuses_what_would_train_or_score_wrongly(blocks, key, message):
     with pytest.raises(InputError) as caught:
         check(trial("fl", **blocks))
     assert caught.value.key[1] == key and message in caught.value.message
+
+
+def test_a_metric_that_wants_classes_is_told_what_it_gets():
+    def balanced(y_true, y_pred):
+        return metrics.balanced_accuracy_score(y_true, y_pred)
+
+    with pytest.raises(InputError, match=r"predictions of \(60, 10\).*argmax\(1\)"):
+        run("fl", target={"metric": balanced, "value": 0.9})

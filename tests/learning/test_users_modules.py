@@ -170,3 +170,25 @@ def test_args_are_swept_and_tuned_and_a_schemes_own_are_laid_over_them(tmp_path)
 def test_args_that_do_not_fit_are_refused(args, message):
     with pytest.raises(InputError, match=message):
         check(trial("fl", data=DIGITS, model={"kind": two_layers, "args": args}))
+
+
+def test_a_compiled_module_is_taken_as_the_module_itself():
+    def compiled(inputs, outputs):
+        return torch.compile(Plain(inputs, outputs), backend="eager")
+
+    found, expected = (run("fl", **blocks(kind)).weights for kind in (compiled, Plain))
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_no_cut_drops_the_imaginary_part_of_a_tensor():
+    def forward(self, x):
+        spectrum = torch.fft.fft(x)
+        return self.layer(self.first(x) + 1e-4 * spectrum.imag)
+
+    def make(inputs, outputs):
+        net = module(forward)(inputs, outputs)
+        net.first = nn.Linear(inputs, inputs)
+        return net
+
+    with pytest.raises(InputError, match="`fft_fft` would cross it that is complex"):
+        check(trial({"kind": "sl", "cut": "first"}, **blocks(make)))

@@ -1,5 +1,6 @@
 """Modules as users write them. Each takes 64 values in [0, 1] or so, and gives 10 logits."""
 
+import random
 from collections import OrderedDict
 from types import SimpleNamespace
 
@@ -379,6 +380,102 @@ LOADED_ONCE.weight.register_hook(lambda gradient: gradient / 2)
 @trained(1)
 def with_a_layer_loaded_once(inputs):
     return nn.Sequential(LOADED_ONCE, nn.Linear(12, 10))
+
+
+@trained("a")
+class Spectral(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.gain, self.filter = nn.Parameter(torch.ones(())), nn.Parameter(torch.randn(7, 2))
+
+    def forward(self, x):
+        spectrum = torch.fft.rfft(self.a(x)) * torch.view_as_complex(self.filter)
+        return self.gain * self.c(torch.fft.irfft(spectrum))
+
+
+@trained("a")
+class Experts(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.gate = nn.Linear(12, 3)
+        self.experts = nn.ModuleList(nn.Linear(12, 12) for _ in range(3))
+
+    def forward(self, x):
+        hidden = self.a(x).tanh()
+        chance, choice = self.gate(hidden).softmax(1).max(1)
+        mixed = torch.zeros_like(hidden)
+        for number, expert in enumerate(self.experts):
+            if (own := choice == number).any():
+                mixed[own] = expert(hidden[own]) * chance[own, None]
+        return self.c(mixed)
+
+
+@refused("`filter` is complex")
+def complex_weights(inputs):
+    net = Three(inputs)
+    net.filter = nn.Parameter(torch.ones(7, dtype=torch.cfloat))
+    return net
+
+
+@refused("keeps `kept` in the memory of `b.weight`")
+class KeepsAView(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.kept = self.b.weight.detach()
+
+    def forward(self, x):
+        return self.c(self.b(self.a(x).tanh()).tanh() @ self.kept)
+
+
+@refused("in the memory of")
+def tied_by_a_transpose(inputs):
+    net = nn.Sequential(nn.Linear(inputs, 12), nn.Linear(12, inputs), nn.Linear(inputs, 10))
+    net[1].weight = nn.Parameter(net[0].weight.t())
+    return net
+
+
+@refused("makes the buffer `mean`")
+class StartsItsBufferLate(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.register_buffer("mean", None)
+
+    def forward(self, x):
+        if self.mean is None:
+            self.mean = torch.zeros(64)
+        if self.training:
+            self.mean = self.mean.lerp(x.mean(0), 1e-3)
+        return super().forward(x - self.mean)
+
+
+STEPS = {"taken": 0}
+
+
+@refused("changes `STEPS` with every step")
+class CountsGlobally(Three):
+    def forward(self, x):
+        STEPS["taken"] += self.training
+        return super().forward(x) * min(1, 0.5 + STEPS["taken"] / 1e6)
+
+
+@refused("draws from `random`")
+class SeldomSkips(Three):
+    def forward(self, x):
+        return self.c(self.a(x)) if random.random() < 1e-6 else super().forward(x)
+
+
+@refused("draws from `rng`")
+class SeldomSkipsByNumpy(Three):
+    rng = np.random.default_rng(0)
+
+    def forward(self, x):
+        return self.c(self.a(x)) if self.rng.random() < 1e-6 else super().forward(x)
+
+
+@refused("first axis should be the batch's")
+class StepsFirst(Three):
+    def forward(self, x):
+        return super().forward(x).expand(8, -1, -1)
 
 
 @refused("changes `calls` with every step")

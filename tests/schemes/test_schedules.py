@@ -43,9 +43,65 @@ def test_a_node_that_works_past_the_last_round_keeps_its_rate():
     assert train.lr_in(6) == train.lr_in(9) == train.lr_in(5) > 0
 
 
-def test_a_warm_up_counted_in_steps_is_refused():
+def test_a_warm_up_in_the_wrong_unit_or_in_both_is_refused():
     with pytest.raises(ValidationError, match="counts rounds, not steps"):
         TrainSettings(rounds=20, warmup_rounds=500)
+    with pytest.raises(ValidationError, match="keep one of them"):
+        TrainSettings(warmup_rounds=2, warmup_steps=5)
+
+
+def warmed_loop(start, shards, rounds, warmup):
+    """Plain SGD over `shards` in turn, with torch's warm-up stepped after each batch."""
+    model = initial_modules(start)["hub"]
+    optimizer = torch.optim.SGD(model.parameters(), 0.5)
+    schedule = lr_scheduler.LinearLR(optimizer, 1 / (warmup + 1), total_iters=warmup)
+    for batches in (shard.batches(round) for round in rounds for shard in shards):
+        for batch in batches:
+            optimizer.zero_grad()
+            cross_entropy(
+                model(*batches.shard.inputs(batch)), batches.shard.labels[batch]
+            ).backward()
+            optimizer.step()
+            schedule.step()
+    return model.state_dict()
+
+
+WARM = {"optimizer": "sgd", "lr": 0.5, "batch_size": 40, "rounds": 2, "warmup_steps": 6}
+
+
+@pytest.mark.parametrize("scheme", ["fl", "scaffold", "dsgd", "local", "sl", "splitfed", "inl"])
+def test_a_warm_up_by_steps_is_torchs(scheme):
+    blocks = {"data": DIGITS, "network": wired(nodes=2 if scheme == "sl" else 1), "train": WARM}
+    if scheme == "local":
+        blocks["scoring"] = {"every_steps": 3}
+    outcome = run(scheme, **blocks)
+    problem = outcome.trial.team().judge.problem
+    shards = [problem.shard(name) for name in problem.nodes]
+    if scheme == "inl":
+        shards = [problem.aligned_shard(shards[0].views, shards[0].labels)]
+    holder = "1" if scheme in ("dsgd", "local") else "hub"
+    for name, value in warmed_loop(trial("fl", **ALONE), shards, (1, 2), 6).items():
+        key = f"{holder}/{name}"
+        if scheme == "inl":
+            key = key.replace("hub/encoders.0", "1/encoder")
+        torch.testing.assert_close(outcome.weights[key], value)
+
+
+def test_a_warm_up_goes_on_through_edge_rounds():
+    outcome = run({"kind": "hierarchical-fl", "edge_rounds": 2}, train=WARM, **ALONE)
+    shard = outcome.trial.team().judge.problem.shard("1")
+    expected = warmed_loop(trial("fl", **ALONE), [shard], (3, 4, 5, 6), 6)  # its batches' numbers
+    torch.testing.assert_close(outcome.held_by("hub"), expected)
+
+
+def test_nodes_of_unequal_size_warm_up_each_by_its_own_steps():
+    data = DIGITS | {"partition": {"kind": "dirichlet", "alpha": 0.2}}
+    outcome = run("local", data=data, train=WARM | {"batch_size": 12}, network=wired(nodes=4))
+    shards = list(map(outcome.trial.team().judge.problem.shard, "1234"))
+    assert len({shard.steps for shard in shards}) > 1
+    for shard in shards:
+        expected = warmed_loop(trial("fl", data=data), [shard], (1, 2), 6)
+        torch.testing.assert_close(outcome.held_by(shard.name), expected)
 
 
 def test_cosines_of_different_lengths_share_no_recording():

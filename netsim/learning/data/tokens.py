@@ -30,6 +30,8 @@ class Tokens:
     """One more than the highest id that there may be."""
     encode: Callable[[Sequence[Any]], np.ndarray] | None = None
     """If the ids came from texts: from other texts to their rows."""
+    separator_id: int | None = None
+    """If a row is a pair whose second part has the token type 1: the id that ends the first."""
 
     @property
     def is_complemented(self) -> bool:
@@ -47,6 +49,25 @@ def unpad(rows: Any, pad_id: int | None) -> tuple[Any, Any]:
     if pad_id == _COMPLEMENTED:
         return rows + (rows < 0) * (-1 - 2 * rows), rows >= 0
     return rows, rows >= 0 if pad_id is None else rows != pad_id
+
+
+def token_types(ids: Any, real: Any, separator_id: int | None) -> Any:
+    """BERT's `token_type_ids`: 1 for the tokens after a row's first separator, and else 0."""
+    ends = 1 * (ids == (-1 if separator_id is None else separator_id))
+    return 1 * ((ends.cumsum(1) > ends) & real)
+
+
+def separator_of(ids: np.ndarray, real: np.ndarray, types: np.ndarray, what: str) -> int | None:
+    """The `separator_id` that gives `types`, which a message calls `what`."""
+    types = types * real
+    separator_id = int(ids.flat[np.argmax(types != 0) - 1]) if types.any() else None
+    if not np.array_equal(token_types(ids, real, separator_id), types):
+        raise InputError(
+            f"{what} should be 0 up to the first separator of a row, and 1 after it; netsim can "
+            "give a model no others",
+            _KEY,
+        )
+    return separator_id
 
 
 def padded(

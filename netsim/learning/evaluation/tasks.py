@@ -73,14 +73,14 @@ def _class_weights(data: Data, train: TrainSettings) -> np.ndarray:
 
 
 @contextmanager
-def _blaming(code: Code, key: Key) -> Iterator[None]:
+def _blaming(code: Code, key: Key, hint: str = "") -> Iterator[None]:
     try:
         yield
     except InputError as error:
         raise InputError(error.message, key) from None
     except Exception as error:
         cause = error.__cause__ if isinstance(error, SimulationError) else error
-        raise InputError(f"{code} raised {type(cause).__name__}: {cause}", key) from error
+        raise InputError(f"{code} raised {type(cause).__name__}: {cause}{hint}", key) from error
 
 
 def _called(code: Code, function: Callable[..., Any], output: Tensor, labels: Tensor) -> Any:
@@ -162,13 +162,16 @@ def _try_loss(code: Code, task: Task) -> None:
 
 def _own_score(code: Code, task: Task, sign: int) -> Callable[[Tensor, Tensor], float]:
     """Its direction is checked, since the wrong one would put an untrained model on target."""
-    with _blaming(code, _METRIC):
+    right, labels = task.in_own_unit(task.perfect_value()), task.in_own_unit(task.labels)
+    hint = f"; it gets predictions of {tuple(right.shape)} and labels of {tuple(labels.shape)}"
+    if isinstance(task, Classification):
+        hint += ", so take argmax(1) for the predicted classes"
+    with _blaming(code, _METRIC, hint):
         function = _labels_second(code.load())
 
         def score(value: Tensor, labels: Tensor) -> float:
             return float(_called(code, function, value.clone(), labels.clone()))
 
-        right, labels = task.in_own_unit(task.perfect_value()), task.in_own_unit(task.labels)
         shuffled = right[torch.randperm(len(right), generator=torch.Generator())]
         of_right, of_shuffled = score(right, labels), score(shuffled, labels)
     if sign * of_right < sign * of_shuffled and not math.isclose(of_right, of_shuffled):

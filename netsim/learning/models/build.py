@@ -15,6 +15,7 @@ from netsim.learning.models.copies import has_maker, remember_maker, replicate
 from netsim.learning.models.flops import counting
 from netsim.learning.models.layers import Cast, Logits, block_of, module_of
 from netsim.learning.models.masks import with_masks
+from netsim.learning.models.state import refusal
 from netsim.learning.settings import ModelSettings
 from netsim.streams import derive
 from netsim.usercode import Code
@@ -132,6 +133,18 @@ def _front(
     return _front(model, example, outputs, seed, tokens, first.dtype)
 
 
+def _require_usual_axes(front: Encoder, example: Tensor, output: Tensor, task: str) -> None:
+    """Outputs are flattened for each sample, which would scramble axes in any other order."""
+    if len(example) in output.shape[1:]:  # that axis, and not the first, may be the batch's
+        example = torch.cat([example, example[:1]])
+        output = output_of(front, example)
+    found = f"gives {tuple(output.shape)} for a batch of {tuple(example.shape)}"
+    if output.shape[:1] != example.shape[:1]:
+        raise refusal(f"{found}; its first axis should be the batch's")
+    if task == "next-token" and output.dim() > 2 and output.shape[1] != example.shape[1]:
+        raise refusal(f"{found}; expected logits of (batch, tokens, vocabulary)")
+
+
 def encoder(
     model: ModelSettings,
     example: Tensor,
@@ -157,6 +170,8 @@ def encoder(
                 output = output_of(front, example)
             else:
                 front, output = _front(model, example, outputs, seed, tokens)
+            if isinstance(model.kind, Code):
+                _require_usual_axes(front, example, output, task)
             tail = architecture.encoder_tail(model, output[0].numel(), outputs, bare_width)
             blocks = [block_of(block) for block in tail]
             if blocks and output.dtype != torch.float32:
@@ -169,8 +184,9 @@ def encoder(
         raise InputError(error.message, ("model", *(error.key or ("kind",)))) from None
     except Exception as error:
         shape = tuple(example.shape[1:])
+        cause = "; ".join([str(error), *getattr(error, "__notes__", ())])
         raise InputError(
-            f"{model.kind} fails on a view of shape {shape}: {error}", ("model", "kind")
+            f"{model.kind} fails on a view of shape {shape}: {cause}", ("model", "kind")
         ) from error
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from torch import Tensor, nn
 
 from netsim.errors import InputError
-from netsim.learning.data.tokens import Tokens, unpad
+from netsim.learning.data.tokens import Tokens, token_types, unpad
 
+_TOKEN_TYPES = "token_type_ids"
 _PADDING = ("padding_mask", "pad_mask", "key_padding_mask", "src_key_padding_mask")
 _ARGUMENTS: dict[str, Callable[[Tensor], Tensor]] = {
     "mask": lambda real: real,
@@ -22,13 +23,25 @@ _ARGUMENTS: dict[str, Callable[[Tensor], Tensor]] = {
 class Masked(nn.Module):
     """Calls `module` with the ids of its input, and with the masks that have the `names`."""
 
-    def __init__(self, module: nn.Module, names: list[str], pad_id: int | None) -> None:
+    def __init__(self, module: nn.Module, names: list[str], tokens: Tokens) -> None:
         super().__init__()
-        self.module, self._names, self._pad_id = module, names, pad_id
+        self.module, self._names, self._pad_id = module, names, tokens.pad_id
+        self._separator_id = tokens.separator_id
 
     def forward(self, rows: Tensor) -> Any:
         ids, real = unpad(rows, self._pad_id)
-        return self.module(ids, **{name: _ARGUMENTS[name](real) for name in self._names})
+        given = {name: _ARGUMENTS[name](real) for name in self._names if name != _TOKEN_TYPES}
+        if _TOKEN_TYPES in self._names:
+            given[_TOKEN_TYPES] = token_types(ids, real, self._separator_id)
+        try:
+            return self.module(ids, **given)
+        except Exception as error:
+            if "mask" in given:
+                error.add_note(
+                    "its `mask` was (batch, tokens), and true for tokens; if that argument is for "
+                    "another mask, such as a causal one, rename it"
+                )
+            raise
 
 
 def with_masks(module: nn.Module, tokens: Tokens | None) -> list[nn.Module]:
@@ -45,8 +58,6 @@ def with_masks(module: nn.Module, tokens: Tokens | None) -> list[nn.Module]:
                 "the id that pads a row, or save an array `mask` beside `x`"
             )
         return [module]
-    if masks:
-        return [Masked(module, [mask.name for mask in masks], tokens.pad_id)]
-    return (
-        [Masked(nn.Identity(), [], tokens.pad_id), module] if tokens.is_complemented else [module]
-    )
+    if names := [each.name for each in parameters if each.name in (*_ARGUMENTS, _TOKEN_TYPES)]:
+        return [Masked(module, names, tokens)]
+    return [Masked(nn.Identity(), [], tokens), module] if tokens.is_complemented else [module]

@@ -60,7 +60,14 @@ def make(
         module = function(**given, **copy.deepcopy(model.args))
     if not isinstance(module, nn.Module):
         raise InputError(f"{code} gave a {type(module).__name__}, not a torch.nn.Module")
-    module = unshared(module)
+    # torch.compile changes no result, and would compile each copy anew.
+    module = unshared(getattr(module, "_orig_mod", module))
+    for name, weight in module.named_parameters():
+        if weight.is_complex() and weight.requires_grad:
+            raise InputError(
+                f"`{name}` is complex, and netsim sends real values; keep a last axis of 2, and "
+                "use torch.view_as_complex in forward"
+            )
     for layer in module.modules():
         if type(layer) is nn.Dropout and layer.p < 1:
             layer.__class__ = randomness.Dropout

@@ -11,16 +11,20 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from netsim.errors import InputError, suggest
-from netsim.learning.data.tokens import Tokens, unpad
+from netsim.learning.data.tokens import Tokens, token_types, unpad
 from netsim.learning.settings import Lora, ModelSettings
+
+_ALL_LINEAR = "all-linear"  # peft's word
 
 
 class Pretrained(nn.Module):
     """`model`, called with the mask of its tokens. Frozen batch norm keeps its statistics."""
 
-    def __init__(self, model: nn.Module, pad_id: int | None) -> None:
+    def __init__(self, model: nn.Module, tokens: Tokens | None) -> None:
         super().__init__()
-        self.module, self._pad_id = model, pad_id
+        self.module, self._pad_id = model, tokens.pad_id if tokens else None
+        has_types = getattr(model.config, "type_vocab_size", 0) > 1
+        self._separator_id = tokens.separator_id if tokens and has_types else None
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -33,7 +37,10 @@ class Pretrained(nn.Module):
         if self._pad_id is None:
             return self.module(samples)
         ids, mask = unpad(samples, self._pad_id)
-        return self.module(ids, attention_mask=mask)
+        if self._separator_id is None:
+            return self.module(ids, attention_mask=mask)
+        types = token_types(ids, mask, self._separator_id)
+        return self.module(ids, attention_mask=mask, token_type_ids=types)
 
 
 def make(
@@ -56,7 +63,7 @@ def make(
             raise InputError(f"the model has no module {pattern!r}; {hint}", ("freeze", index))
         for name in frozen:
             modules[name].requires_grad_(False)
-    return Pretrained(model, tokens.pad_id if tokens else None)
+    return Pretrained(model, tokens)
 
 
 def _library(name: str) -> Any:
@@ -143,7 +150,9 @@ def _add_lora(model: Any, lora: Lora) -> None:
     peft = _library("peft")
     usual = peft.utils.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING
     names = [f".{name}" for name, _ in model.base_model.named_modules()]
-    for index, target in enumerate(lora.targets):
+    targets = lora.targets or usual.get(model.config.model_type)
+    is_all_linear = lora.targets == (_ALL_LINEAR,)
+    for index, target in enumerate(() if is_all_linear else lora.targets):
         if not any(name.endswith(f".{target}") for name in names):
             hint = suggest(target, dict.fromkeys(name.rpartition(".")[2] for name in names[1:]))
             raise InputError(f"no module is called {target!r}; {hint}", ("lora", "targets", index))
@@ -151,7 +160,7 @@ def _add_lora(model: Any, lora: Lora) -> None:
         r=lora.rank,
         lora_alpha=lora.alpha or lora.rank,
         lora_dropout=lora.dropout,
-        target_modules=list(lora.targets) or usual.get(model.config.model_type, "all-linear"),
+        target_modules=_ALL_LINEAR if is_all_linear or not targets else list(targets),
         fan_in_fan_out=any(type(layer).__name__ == "Conv1D" for layer in model.modules()),
     )
     model.requires_grad_(False)

@@ -50,6 +50,8 @@ class Replica:
         """Take on a node's tensors. Those of float32 are not copied, and so change in place."""
         for entry, (store, key, tensor), view in zip(self._entries, self._held, views, strict=True):
             tensor.data = view if tensor.dtype is torch.float32 else entry.typed(view)
+            if view.shape[-1:] == (2,) and view.storage_offset() % 2:
+                tensor.data = tensor.data.clone()  # `view_as_complex` needs an even offset
             store[key] = tensor
 
     def store(self, views: Sequence[Tensor]) -> None:

@@ -26,6 +26,8 @@ class LocalSteps(Batchable):
         self.batch_key = (
             learner.batch_key,
             batches.lr,
+            # A cohort has one rate, so its members must then take each step together.
+            (batches.steps_before, *map(len, batches.rows)) if batches.warms_up else None,
             batches.shard.task,
             id(batches.shard.train),
         )
@@ -47,7 +49,10 @@ class LocalSteps(Batchable):
         ]
         cohort = part = first.learner.cohort.of(learners, first.dense)
         at, full = slice(0, len(jobs)), first.batches.shard.train.batch_size if first.dense else 0
-        for span, rows, width in _steps([job.batches.rows for job in jobs], full):
+        steps = _steps([job.batches.rows for job in jobs], full)
+        for step, (span, rows, width) in enumerate(steps):
+            for learner in learners if first.batches.warms_up else ():
+                learner.optimizer.lr = first.batches.lr_at(step)
             if span != at:
                 part, at = cohort[span], span
             sizes = tuple(map(len, rows))

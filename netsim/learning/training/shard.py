@@ -51,7 +51,7 @@ class Shard:
         while len(rows) < steps:
             order = rng.permutation(self.rows)
             rows += [order[start : start + size] for start in range(0, len(order), size)]
-        return Batches(self, rows[:steps], self.train.lr_in(round))
+        return Batches(self, rows[:steps], self.train.lr_in(round), (round - 1) * steps)
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,17 @@ class Batches:
     shard: Shard
     rows: list[np.ndarray]
     lr: float
+    steps_before: int = 0
+    """Those that the model has taken, by which `train.warmup_steps` lowers the rate."""
+
+    @property
+    def warms_up(self) -> bool:
+        """Whether the rate changes from step to step."""
+        return self.steps_before < self.shard.train.warmup_steps
+
+    def lr_at(self, step: int) -> float:
+        """The rate of one of these batches."""
+        return self.shard.train.warmed(self.lr, self.steps_before + step)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -72,7 +83,8 @@ class Batches:
         return torch.from_numpy(self.rows[step])
 
     def __getitem__(self, span: slice) -> "Batches":
-        return replace(self, rows=self.rows[span])
+        start, _, _ = span.indices(len(self))
+        return replace(self, rows=self.rows[span], steps_before=self.steps_before + start)
 
     @property
     def samples(self) -> int:

@@ -33,6 +33,10 @@ class ClientWork(LocalWork):
     def outlasts_clients(self) -> bool:
         """Whether the hub goes on when a client that it has asked is late, or never answers."""
 
+    def turns_before(self, node: Node) -> int:
+        """How often the model that a client has been sent was trained and averaged."""
+        return node.round - 1
+
     def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
         """The message of a client that has trained from `start` to `weights`."""
         return coder.update(weights, start)
@@ -67,7 +71,8 @@ class Client:
         """The local work that the server's latest message asks for."""
         scheme, node = self.scheme, self.node
         batches = scheme.batches(self.model.problem.shard(node.name), node.step)
-        return replace(batches, lr=scheme.train.lr_in(node.round))
+        steps_before = scheme.turns_before(node) * len(batches)
+        return replace(batches, lr=scheme.train.lr_in(node.round), steps_before=steps_before)
 
     async def train(
         self, start: Tensor, then: Callable[[Tensor], Any], *corrections: learning.Correction

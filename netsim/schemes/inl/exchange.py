@@ -45,10 +45,10 @@ class Exchange:
         shard, state = problem.aligned_shard([], problem.labels), partial(self.state_of, learner)
         for round in self.node.rounds():
             batches = shard.batches(round)
-            learner.optimizer.lr = batches.lr
             for share, span in problem.intervals(len(batches), round):
                 self.node.begin(round, share)
                 for batch in batches[span]:
+                    learner.optimizer.lr = problem.train.warmed(batches.lr, number)
                     number += 1
                     await self.take_step(number, step, batch)
                 self.be_scored(state)

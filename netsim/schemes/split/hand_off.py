@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator
 from functools import lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from netsim.agents import Node
@@ -21,6 +22,14 @@ class HandOff(ABC):
 
     def __init__(self, model: SplitModel, codec: Codec) -> None:
         self.problem, self.codec = model.problem, codec
+        nodes = self.problem.nodes
+        *starts, self._round_steps = 0, *accumulate(self.problem.shard(at).steps for at in nodes)
+        self._first_step = dict(zip(nodes, starts, strict=True))
+
+    def lr(self, round: int, client: str, step: int) -> float:
+        """The rate of a `step` of `client`'s turn. One model takes the steps of all clients."""
+        steps_before = (round - 1) * self._round_steps + self._first_step[client] + step
+        return self.problem.train.warmed(self.problem.train.lr_in(round), steps_before)
 
     @abstractmethod
     async def take_turns(

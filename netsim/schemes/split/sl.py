@@ -55,7 +55,7 @@ class Sl(SplitScheme):
         async def turn() -> None:
             batches = client.shard.batches(node.round)
             for step in hand_off.steps(node, node.name, client.state):
-                await client.step(node, batches.at(step), batches.lr)
+                await client.step(node, batches.at(step), hand_off.lr(node.round, node.name, step))
 
         await hand_off.take_turns(node, client, turn)
 
@@ -63,9 +63,9 @@ class Sl(SplitScheme):
         stages = shared_middle(self, model)
 
         async def serve_turn(client: str) -> None:
-            for _ in hand_off.steps(node, client, stages[client].state):
+            for step in hand_off.steps(node, client, stages[client].state):
                 async with asyncio.timeout(self.wait):
-                    await serve(node, stages[client], client, self.train.lr_in(node.round))
+                    await serve(node, stages[client], client, hand_off.lr(node.round, client, step))
 
         for _ in node.rounds():
             await hand_off.serve_round(node, serve_turn)

@@ -47,8 +47,8 @@ class SplitFed(SplitScheme):
             for stage in client.stages.values():
                 stage.learner.reset_optimizer()
             batches = client.shard.batches(round)
-            for batch in batches:
-                await client.step(node, batch, batches.lr)
+            for step, batch in enumerate(batches):
+                await client.step(node, batch, batches.lr_at(step))
             node.send(problem.hub, update(start), "update")
             if node.name == problem.nodes[0]:
                 node.checkpoint(client.coder_state())
@@ -67,7 +67,9 @@ class SplitFed(SplitScheme):
             for step in range(max(shard.steps for shard in shards.values())):
                 for name, stage in stages.items():
                     if step < shards[name].steps:
-                        await serve(node, stage, name, self.train.lr_in(round))
+                        steps_before = (round - 1) * shards[name].steps + step
+                        lr = self.train.warmed(self.train.lr_in(round), steps_before)
+                        await serve(node, stage, name, lr)
             trained = [
                 {**await node.recv(name, fill=weights), "middle": stage.learner.weights()}
                 for name, stage in stages.items()

@@ -206,6 +206,8 @@ class Survey:
                 raise Uncuttable(
                     f"a result of `{key[1]}` would cross it that has no fixed size for each sample"
                 )
+            if small.is_complex():
+                raise Uncuttable(f"a result of `{key[1]}` would cross it that is complex")
             pieces.append(Piece.of(small, samples=2, axis=axes[0]))
         return pieces
 

@@ -90,7 +90,8 @@ def from_arrays(arrays: Mapping[str, Any], origin: str, options: ArrayOptions) -
     if are_texts:
         views = [[np.array(x, object).reshape(len(x), -1)] for _, x in features]
     elif sequences.are_sequences([x for _, x in features], [mask for _, mask in masks]):
-        rows, known = sequences.as_rows(features, masks, options.pad_id)
+        types = parts("token_type_ids") if f"token_type_ids{suffixes[0]}" in keys else []
+        rows, known = sequences.as_rows(features, masks, types, options.pad_id)
         views = [[part] for part in rows]
     else:
         views = [

@@ -17,7 +17,7 @@ from netsim.learning.data.views import Columns
 from netsim.tabular import numbers
 from netsim.tabular.sheet import Sheet
 
-_IDS_AND_MASK = ("input_ids", "attention_mask")
+TOKEN_COLUMNS = ("input_ids", "attention_mask", "token_type_ids")
 _JUDGED_ROWS = 100
 
 
@@ -34,7 +34,7 @@ class Roles:
     """For windows: the clock's column, if there is one."""
     features: list[str] = field(default_factory=list)
     kind: Literal["numbers", "images", "texts", "ids"] = "numbers"
-    """What the features hold. A column of `ids` may be followed by one of their masks."""
+    """What the features hold. A column of `ids` may be followed by their masks and token types."""
     categorical: set[str] = field(default_factory=set)
     """Those of the features that hold categories."""
 
@@ -87,9 +87,9 @@ def roles_of(sheet: Sheet, settings: DataSettings, notes: list[str]) -> Roles:
             return replace(roles, features=texts, kind="texts")
         if pictures := [column.name for column in free if images.holds_images(column)]:
             return replace(roles, features=pictures, kind="images")
-        if _IDS_AND_MASK[0] in features and pa.types.is_nested(sheet.table[_IDS_AND_MASK[0]].type):
+        if TOKEN_COLUMNS[0] in features and pa.types.is_nested(sheet.table[TOKEN_COLUMNS[0]].type):
             return replace(
-                roles, features=[at for at in _IDS_AND_MASK if at in features], kind="ids"
+                roles, features=[at for at in TOKEN_COLUMNS if at in features], kind="ids"
             )
         if settings.any_tokenizer and (texts := _text_columns(sheet, features)):
             return replace(roles, features=texts, kind="texts")

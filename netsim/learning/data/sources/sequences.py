@@ -13,6 +13,7 @@ from netsim.mapped import Array, Mapped, blocks, concatenate, take
 
 Named = Sequence[tuple[str, Any]]
 """For the training samples and any test samples: what a message calls them, and the values."""
+_ROWS_FOR_TYPES = 10_000
 
 
 def are_sequences(parts: Sequence[Any], masks: Sequence[Any]) -> bool:
@@ -35,8 +36,10 @@ def _is_listed(part: Any) -> bool:
     )
 
 
-def as_rows(parts: Named, masks: Named, pad_id: int | None) -> tuple[list[Array], tokens.Tokens]:
-    """Each part as rows of one length that carry their masks."""
+def as_rows(
+    parts: Named, masks: Named, types: Named, pad_id: int | None
+) -> tuple[list[Array], tokens.Tokens]:
+    """Each part as rows of one length that carry their masks and their token `types`."""
     length = max(max(map(len, x)) if _is_listed(x) else x.shape[-1] for _, x in parts)
     ids, real = zip(*(_matrix(*part, pad_id or 0, length) for part in parts), strict=True)
     if masks:
@@ -50,7 +53,12 @@ def as_rows(parts: Named, masks: Named, pad_id: int | None) -> tuple[list[Array]
         joined, pad_id = tokens.with_mask(joined, concatenate(real))
     ends = np.cumsum([len(part) for part in ids])
     rows = [take(joined, slice(end - len(part), end)) for end, part in zip(ends, ids, strict=True)]
-    return rows, tokens.Tokens(pad_id, vocabulary)
+    separator_id = None
+    for what, values in types[:1]:
+        first = slice(0, _ROWS_FOR_TYPES)
+        found = _matrix(what, values, 0, length)[0][first]
+        separator_id = tokens.separator_of(*tokens.unpad(rows[0][first], pad_id), found, what)
+    return rows, tokens.Tokens(pad_id, vocabulary, separator_id=separator_id)
 
 
 def _matrix(what: str, values: Any, filler: int, length: int) -> tuple[Array, Any]:

@@ -13,7 +13,7 @@ from netsim.learning.data.settings import DataSettings
 from netsim.learning.data.sources import cells, gaps, images, recordings, sequences
 from netsim.learning.data.sources.categories import NO_CATEGORY, indicators, merge_spellings
 from netsim.learning.data.sources.dataset import KEY, Dataset
-from netsim.learning.data.sources.roles import Roles, roles_of
+from netsim.learning.data.sources.roles import TOKEN_COLUMNS, Roles, roles_of
 from netsim.memory import require_memory
 from netsim.tabular import numbers
 from netsim.tabular.sheet import Sheet
@@ -82,8 +82,11 @@ def _with_cells_as_samples(
     ]
     if roles.kind == "texts":
         return replace(dataset, texts=np.array([[*map(str, at)] for at in columns], object).T)
-    named = [(f"the column {name!r}", at) for name, at in zip(roles.features, columns, strict=True)]
-    rows, known = sequences.as_rows(named[:1], named[1:], settings.pad_id)
+    named = dict(zip(roles.features, columns, strict=True))
+    ids, masks, types = (
+        [(f"the column {name!r}", named[name])] if name in named else [] for name in TOKEN_COLUMNS
+    )
+    rows, known = sequences.as_rows(ids, masks, types, settings.pad_id)
     return replace(dataset, views=rows, tokens=known)
 
 

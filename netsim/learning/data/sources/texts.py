@@ -56,6 +56,7 @@ class Tokenizer:
     vocabulary: int = 0
     """0 if only the ids show it."""
     most_tokens: int = _USUAL_MOST_TOKENS
+    separator_of_pairs: Callable[[], int | None] = lambda: None
 
 
 def tokenized(dataset: Dataset, name: TokenizerName | None, most: int | None) -> Dataset:
@@ -99,13 +100,14 @@ def _with_rows(dataset: Dataset, sequences: list[Any], tokenizer: Tokenizer) -> 
     vocabulary = tokens.vocabulary_of(ids, None, "the tokenizer should give ids")
     rows: Array
     rows, pad_id = tokens.with_mask(ids, mask, tokenizer.pad_id)
-    length = ids.shape[1]
+    length, are_pairs = ids.shape[1], dataset.texts is not None and dataset.texts.shape[1] > 1
+    separator_id = tokenizer.separator_of_pairs() if are_pairs else None
 
     def encode(texts: Sequence[Any]) -> np.ndarray:
         found = tokenizer.split(np.array(texts, object).reshape(len(texts), -1), length)
         return tokens.carrying(*tokens.padded(found, tokenizer.pad_id, length), pad_id)
 
-    known = tokens.Tokens(pad_id, max(vocabulary, tokenizer.vocabulary), encode)
+    known = tokens.Tokens(pad_id, max(vocabulary, tokenizer.vocabulary), encode, separator_id)
     return replace(dataset, views=[rows], texts=None, tokens=known)
 
 
@@ -155,6 +157,12 @@ def _of_transformers(name: str, _version: str) -> Tokenizer:
             ]
         ]
 
+    def separator_of_pairs() -> int | None:
+        pair = loaded("a b", "c d", return_tensors="np")
+        ids, what = pair["input_ids"], f"the token types of {name!r}"
+        return tokens.separator_of(ids, ids >= 0, pair.get("token_type_ids", 0 * ids), what)
+
     # Models of the GPT kind have no token for padding, and are padded with their last.
     pad_id = next((at for at in (loaded.pad_token_id, loaded.eos_token_id) if at is not None), 0)
-    return Tokenizer(split, pad_id, len(loaded), min(loaded.model_max_length, _USUAL_MOST_TOKENS))
+    most_tokens = min(loaded.model_max_length, _USUAL_MOST_TOKENS)
+    return Tokenizer(split, pad_id, len(loaded), most_tokens, separator_of_pairs)
