@@ -156,7 +156,10 @@ def test_a_folder_stands_for_what_it_holds(saved, tmp_path):
 @pytest.fixture(scope="module")
 def bert(tmp_path_factory):
     """A BERT with its tokenizer."""
-    folder, words = tmp_path_factory.mktemp("pairs"), ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c"]
+    folder, words = (
+        tmp_path_factory.mktemp("pairs"),
+        ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", "b", "c"],
+    )
     transformers.BertTokenizer({word: at for at, word in enumerate(words)}).save_pretrained(folder)
     sizes = {"hidden_size": WIDTH, "intermediate_size": 12, "num_attention_heads": 2}
     config = transformers.BertConfig(vocab_size=20, num_hidden_layers=1, **sizes)

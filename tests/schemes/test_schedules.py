@@ -69,17 +69,24 @@ def warmed_loop(start, shards, rounds, warmup):
 WARM = {"optimizer": "sgd", "lr": 0.5, "batch_size": 40, "rounds": 2, "warmup_steps": 6}
 
 
-@pytest.mark.parametrize("scheme", ["fl", "scaffold", "dsgd", "local", "sl", "splitfed", "inl"])
+GOSSIP = ["dsgd", "d2", {"kind": "gt-dsgd", "decaying": False}, {"kind": "gatta", "mu": 1}]
+
+
+@pytest.mark.parametrize(
+    "scheme",
+    ["fl", "scaffold", "fedbuff", "local", "raw", "sl", "splitfed", "inl", *GOSSIP],
+    ids=str,
+)
 def test_a_warm_up_by_steps_is_torchs(scheme):
     blocks = {"data": DIGITS, "network": wired(nodes=2 if scheme == "sl" else 1), "train": WARM}
-    if scheme == "local":
+    if scheme in ("local", "raw"):
         blocks["scoring"] = {"every_steps": 3}
     outcome = run(scheme, **blocks)
     problem = outcome.trial.team().judge.problem
     shards = [problem.shard(name) for name in problem.nodes]
-    if scheme == "inl":
+    if scheme in ("inl", "raw"):
         shards = [problem.aligned_shard(shards[0].views, shards[0].labels)]
-    holder = "1" if scheme in ("dsgd", "local") else "hub"
+    holder = "1" if scheme in ("local", *GOSSIP) else "hub"
     for name, value in warmed_loop(trial("fl", **ALONE), shards, (1, 2), 6).items():
         key = f"{holder}/{name}"
         if scheme == "inl":
@@ -90,8 +97,17 @@ def test_a_warm_up_by_steps_is_torchs(scheme):
 def test_a_warm_up_goes_on_through_edge_rounds():
     outcome = run({"kind": "hierarchical-fl", "edge_rounds": 2}, train=WARM, **ALONE)
     shard = outcome.trial.team().judge.problem.shard("1")
-    expected = warmed_loop(trial("fl", **ALONE), [shard], (3, 4, 5, 6), 6)  # its batches' numbers
+    expected = warmed_loop(trial("fl", **ALONE), [shard], (1, 2, 3, 4), 6)
     torch.testing.assert_close(outcome.held_by("hub"), expected)
+
+
+def test_tracking_takes_a_warm_up_for_a_rate_and_not_for_a_smaller_gradient():
+    scheme = {"kind": "gt-dsgd", "local_steps": 1, "graph": "line"}
+    by_steps, by_rounds = (
+        run(scheme, data=DIGITS, train={"optimizer": "sgd", "lr": 0.5, "rounds": 4, key: 3})
+        for key in ("warmup_steps", "warmup_rounds")
+    )
+    torch.testing.assert_close(by_steps.weights, by_rounds.weights)
 
 
 def test_nodes_of_unequal_size_warm_up_each_by_its_own_steps():
@@ -165,6 +181,8 @@ def test_every_scheme_heeds_the_schedule_and_the_clipping(kind):
     plain, cosine, clipped = (run(kind, train=sgd | each, **blocks).metrics for each in changes)
     assert cosine.query("round <= 1").log_loss.equals(plain.query("round <= 1").log_loss)
     assert len({each.log_loss.iloc[-1] for each in (plain, cosine, clipped)}) == 3
+    at_rest = ({"warmup_steps": 10**9}, {"lr": 1e-9})
+    torch.testing.assert_close(*(run(kind, train=sgd | at, **blocks).weights for at in at_rest))
 
 
 def test_the_servers_step_can_be_clipped():

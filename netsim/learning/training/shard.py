@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -72,6 +73,11 @@ class Batches:
     def lr_at(self, step: int) -> float:
         """The rate of one of these batches."""
         return self.shard.train.warmed(self.lr, self.steps_before + step)
+
+    @property
+    def mean_lr(self) -> float:
+        """Of all their steps."""
+        return fmean(map(self.lr_at, range(len(self)))) if self.warms_up else self.lr
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -33,9 +33,10 @@ class ClientWork(LocalWork):
     def outlasts_clients(self) -> bool:
         """Whether the hub goes on when a client that it has asked is late, or never answers."""
 
-    def turns_before(self, node: Node) -> int:
-        """How often the model that a client has been sent was trained and averaged."""
-        return node.round - 1
+    def asked_of(self, node: Node, shard: learning.Shard) -> learning.Batches:
+        """The work that the server's latest message asks of a client. The message's step counts
+        the server's averagings, from 1."""
+        return replace(self.batches(shard, node.step), lr=self.train.lr_in(node.round))
 
     def upload(self, coder: learning.WeightCoder, weights: Tensor, start: Tensor) -> Encoded:
         """The message of a client that has trained from `start` to `weights`."""
@@ -69,10 +70,7 @@ class Client:
 
     def batches(self) -> learning.Batches:
         """The local work that the server's latest message asks for."""
-        scheme, node = self.scheme, self.node
-        batches = scheme.batches(self.model.problem.shard(node.name), node.step)
-        steps_before = scheme.turns_before(node) * len(batches)
-        return replace(batches, lr=scheme.train.lr_in(node.round), steps_before=steps_before)
+        return self.scheme.asked_of(self.node, self.model.problem.shard(self.node.name))
 
     async def train(
         self, start: Tensor, then: Callable[[Tensor], Any], *corrections: learning.Correction

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -108,6 +108,10 @@ class FedBuff(Federated):
     @property
     def outlasts_clients(self) -> bool:
         return True
+
+    def asked_of(self, node: Node, shard: learning.Shard) -> learning.Batches:
+        batches = super().asked_of(node, shard)  # whose step is a ticket, one for each update
+        return replace(batches, steps_before=(node.round - 1) * len(batches))
 
     def why_coupled(self) -> str:
         return "it takes updates in the order in which they come"

@@ -37,7 +37,8 @@ class GtDsgd(Gossip):
         for round in peer.rounds():
             batches = self.batches(peer.shard, round)
             lr = batches.lr * (10 / (10 + math.sqrt(round)) if self.decaying else 1)
-            await node.train(learner, replace(batches, lr=lr))
+            await node.train(learner, batches := replace(batches, lr=lr))
+            lr = batches.mean_lr
             stepped = learner.weights()
             gradient = (weights - stepped)[net.trained] / lr
             tracked, previous = await peer.mix(tracker, tracked + gradient - previous), gradient
