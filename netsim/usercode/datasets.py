@@ -1,4 +1,4 @@
-"""A torch `Dataset` as named arrays: `x`, `y` and, if its items have them, masks and token types."""
+"""A torch `Dataset` as named arrays: `x`, `y`, and any masks and token types."""
 
 import sys
 from collections.abc import Mapping

@@ -410,6 +410,17 @@ class Experts(Three):
         return self.c(mixed)
 
 
+@trained("a")
+class Vectorized(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.gains = nn.Parameter(torch.randn(3, 12))
+
+    def forward(self, x):
+        hidden = self.a(x).tanh()
+        return torch.vmap(lambda gain: self.c(gain * hidden))(self.gains).mean(0)
+
+
 @refused("`filter` is complex")
 def complex_weights(inputs):
     net = Three(inputs)
@@ -425,6 +436,36 @@ class KeepsAView(Three):
 
     def forward(self, x):
         return self.c(self.b(self.a(x).tanh()).tanh() @ self.kept)
+
+
+@refused("keeps `kept` in the memory of `b.weight`")
+class KeepsAViewFromItsFirstStep(KeepsAView):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.kept = None
+
+    def forward(self, x):
+        if self.kept is None:
+            self.kept = self.b.weight.detach()
+        return super().forward(x)
+
+
+@refused("changes `b.weight` only when it is scored.*merges an adapter")
+class MergesItsAdapter(Three):
+    def __init__(self, inputs):
+        super().__init__(inputs)
+        self.b.requires_grad_(False).weight.fill_(0.25)
+        self.adapter, self.merged = nn.Parameter(torch.zeros(12, 12)), False
+
+    def train(self, mode=True):
+        if mode == self.merged:
+            self.b.weight.data += -self.adapter if mode else self.adapter
+            self.merged = not mode
+        return super().train(mode)
+
+    def forward(self, x):
+        hidden = self.a(x)
+        return self.c(self.b(hidden) + (0 if self.merged else hidden @ self.adapter.t()))
 
 
 @refused("in the memory of")

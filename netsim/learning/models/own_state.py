@@ -21,12 +21,12 @@ from netsim.learning.models.state import checksum, own_name, refusal, tensors_of
 _DEEPEST_ATTRIBUTE = 4
 _STORES = ("_parameters", "_buffers", "_modules")
 _GENERATORS = (random.Random, np.random.Generator, np.random.RandomState)
+_LIBRARIES: dict[str, Any] = {"random": random, "numpy.random": np.random}
 
 
 def require_own_state(encoder: Encoder, example: Tensor, changing: set[str]) -> None:
     """`changing` names the tensors of `encoder` that each node has its own values for."""
     module = replicate(encoder).train()
-    _require_own_memory(module, changing)
     start = {name: tensor.detach().clone() for name, tensor in tensors_of(module).items()}
 
     def step() -> tuple[dict[str, Any], dict[str, int], dict[str, Any]]:
@@ -46,11 +46,22 @@ def require_own_state(encoder: Encoder, example: Tensor, changing: set[str]) -> 
         held = dict(_attributes(module))
         late = {name: checksum(t) for name, t in tensors_of(module).items() if name not in start}
         generators = {name: at for name, at in held.items() if isinstance(at, _GENERATORS)}
-        generators |= {"random": random, "numpy.random": np.random}
+        positions = {name: _position(at) for name, at in (generators | _LIBRARIES).items()}
         summaries = {name: _summary(value, _DEEPEST_ATTRIBUTE) for name, value in held.items()}
-        return summaries, late, {name: _position(at) for name, at in generators.items()}
+        return summaries, late, positions
 
-    attributes, buffers, generators = map(_changed, step(), step())
+    views = [*_views(module, changing)]
+    first = step()
+    views += _views(module, changing)
+    attributes, buffers, generators = map(_changed, first, step())
+    # A node's values replace those of a tensor, which leaves any view of the old ones behind. One
+    # that each step derives anew, as spectral_norm does, is harmless.
+    kept = {id(tensor) for _, tensor in _all_tensors(module)}
+    for name, owner, _ in (each for each in views if id(each[2]) in kept):
+        raise refusal(
+            f"keeps `{name}` in the memory of `{own_name(owner)}`, which each node has its own "
+            "of; derive it in forward, or tie weights by assigning the Parameter itself"
+        )
     for name in generators:
         raise refusal(
             f"draws from `{name}`, which nodes have no streams of; draw random numbers from torch"
@@ -71,22 +82,23 @@ def _changed(first: Mapping[str, Any], second: Mapping[str, Any]) -> list[str]:
     return sorted(name for name in second if second[name] != first.get(name))
 
 
-def _require_own_memory(encoder: Encoder, changing: set[str]) -> None:
-    """A node's values replace those of a tensor, which leaves any view of the old ones behind."""
-    registered = tensors_of(encoder)
-    others = [(own_name(name), tensor) for name, tensor in registered.items()]
+def _all_tensors(encoder: Encoder) -> Iterator[tuple[str, Tensor]]:
+    """Those that are registered, and those in plain attributes."""
+    yield from ((own_name(name), tensor) for name, tensor in tensors_of(encoder).items())
     for name, value in _attributes(encoder):
         inner = value.values() if isinstance(value, dict) else value
         held = inner if isinstance(value, dict | list | tuple) else [value]
-        others += [(name, each) for each in held if isinstance(each, Tensor)]
+        yield from ((name, each) for each in held if isinstance(each, Tensor))
+
+
+def _views(encoder: Encoder, changing: set[str]) -> Iterator[tuple[str, str, Tensor]]:
+    """Each tensor in the memory of a changing one: its name, that one's, and itself."""
+    registered = tensors_of(encoder)
     owners = {_address(registered[name]): name for name in changing}
-    for name, tensor in others:
+    for name, tensor in _all_tensors(encoder):
         owner = owners.get(_address(tensor))
         if owner and tensor is not registered[owner] and _overlap(tensor, registered[owner]):
-            raise refusal(
-                f"keeps `{name}` in the memory of `{own_name(owner)}`, which each node has its own "
-                "of; derive it in forward, or tie weights by assigning the Parameter itself"
-            )
+            yield name, owner, tensor
 
 
 def _address(tensor: Tensor) -> int:

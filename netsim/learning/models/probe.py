@@ -81,10 +81,12 @@ def _probe(module: nn.Module, examples: Sequence[Tensor]) -> Probe:
     with torch.no_grad():
         output = _outputs(run(slice(None)))[0]
     at_random = not torch.equal(before, torch.cat([generator.get_state(), torch.get_rng_state()]))
+    in_eval = watch.unchanged(by_value=True)
     module.train()
-    for name in sorted(constant - watch.unchanged(by_value=True)):
+    for name in sorted(constant - (in_eval & watch.unchanged(by_value=True))):
         raise refusal(
-            f"changes `{own_name(name)}` only when it is scored, and all nodes share that tensor"
+            f"changes `{own_name(name)}` only when it is scored, and all nodes share that tensor; "
+            "if eval() merges an adapter into it, turn that off"
         )
     return Probe(
         forward.flops // 2,

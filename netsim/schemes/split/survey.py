@@ -100,8 +100,9 @@ class _Trace(Tracer):
                     output.sum().backward()
 
     def _note(self, key: Key, tensor: Tensor, masks: Any, made_at: int) -> None:
-        like = torch.empty(tensor.shape, dtype=tensor.dtype, device="meta")
-        value = _Value(key, like.requires_grad_(tensor.requires_grad), made_at, masks)
+        learns = tensor.requires_grad
+        like = torch.empty(tensor.shape, dtype=tensor.dtype, device="meta", requires_grad=learns)
+        value = _Value(key, like, made_at, masks)
         if masks is None and tensor.dtype == torch.bool:
             value.masks = frozenset([value])
         self.values[key] = self._value_of[tensor] = value
