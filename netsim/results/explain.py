@@ -45,6 +45,8 @@ class Explanation(JupyterMixin):
     remedies: pd.DataFrame
     """A row per run and `cause`, the longest first: `where` it lies, its `time_s` and `share`,
     and the scenario `keys` that would shorten it."""
+    to_target: bool = False
+    """Whether the runs that reached their target were followed only that far."""
 
     def __rich__(self) -> RenderableType:
         return self._detail() if len(self.parts) == 1 else self._overview()
@@ -53,6 +55,8 @@ class Explanation(JupyterMixin):
         run = self.parts.iloc[0]
         total = run["time_s"]
         took = readable(total, "s")
+        if self.to_target:
+            took += ", and the target not reached" if self._missed(run["run"]) else " to the target"
         if self.phase == "inference":
             took = f"{run['answered']:.1%} of the queries answered, in {took} on average"
             took = took if run["answered"] else "no query answered"
@@ -88,6 +92,7 @@ class Explanation(JupyterMixin):
             for run in runs.to_dict("records"):
                 answered = [f"{run['answered']:.1%}"] if is_inference else []
                 name = ", ".join(filter(None, [run["scheme"], self.results.configuration(run)]))
+                name += " (not reached)" if self._missed(run["run"]) else ""
                 start = [run["run"][:8], name, *answered, readable(run["time_s"], "s")]
                 for cells in causes.get(run["run"], [[]]):
                     table.add_row(*map(Text, [*start, *cells]))
@@ -97,8 +102,13 @@ class Explanation(JupyterMixin):
                 blocks.append(Text(heading, style="bold"))
             blocks += [table, ""]
         whole = "the answered queries' mean latency" if is_inference else "the critical path"
+        whole += " to the target" if self.to_target else ""
         note = f"Shares of {whole} at the first seed. Name a run for details."
         return Group(*blocks, Text(note, style="dim"))
+
+    def _missed(self, run: str) -> bool:
+        runs = self.results.runs
+        return self.to_target and runs["time_to_target_s"][runs["run"] == run].isna().all()
 
 
 def explain(
@@ -146,7 +156,8 @@ def explain(
     worst = pd.DataFrame.from_dict(bottlenecks, "index", columns=["bottleneck", "bottleneck_share"])
     parts = parts.join([totals, worst]).rename_axis("run").reset_index()
     frame = pd.DataFrame(causes, columns=["run", *COLUMNS, "share"])
-    return Explanation(results, phase, parts, places, frame)
+    to_target = to_target and phase == "training" and results.has_target
+    return Explanation(results, phase, parts, places, frame, to_target)
 
 
 def keys_text(keys: Sequence[str], most: int = _MOST_KEYS) -> str:

@@ -1,5 +1,6 @@
 """A folder of traces, with the ways to summarize, rank and draw it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from netsim.results.statistics.crossovers import crossovers
 from netsim.results.statistics.pareto import pareto
 from netsim.results.statistics.summary import summarize
 from netsim.results.statistics.winner_rule import winners
-from netsim.results.text import answer, tables
+from netsim.results.text import answer, caveats, tables
 from netsim.results.text.latex import LatexOptions, latex
 from netsim.trace.tables import COST_OF
 
@@ -37,7 +38,10 @@ class Results(Traces):
     """
 
     def with_target(self, value: float, metric: str | None = None) -> Self:
-        """These results as if the scenario had set another target."""
+        """These results as if the scenario had set another target.
+
+        Warns if `stop.target` ended runs before they could reach this one.
+        """
         scored = [name for name in SCORES if self.runs[name].notna().any()]
         metric = pick(metric or self.score or "accuracy", scored, "a score of these runs")
         if SCORES[metric].unit == "%" and not 0 <= value <= 1:
@@ -50,7 +54,14 @@ class Results(Traces):
         costs = [Crossing(metric, value, sign).costs(scorings[run]) for run in self.runs["run"]]
         reached = pd.DataFrame(costs, self.runs.index, dtype=float)
         runs = self.runs.assign(target_metric=metric, target_value=float(value), **reached)
-        return replace(self, runs=runs)
+        own = {
+            "words": answer.target_text(self),
+            "reached_by": set(self.runs["run"][self.runs["time_to_target_s"].notna()]),
+        }
+        results = replace(self, runs=runs, about={"own_target": own, **self.about})
+        for sentence in caveats.of_another_target(results):
+            warnings.warn(sentence, stacklevel=2)
+        return results
 
     def time_to(self, value: float | None = None, metric: str | None = None) -> pd.DataFrame:
         """One row per run: whether it `reached` the target, and the time, bits and energy to it."""

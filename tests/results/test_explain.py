@@ -139,3 +139,12 @@ def test_queries_worked_by_hand(tmp_path):
     assert "75.0% of the queries answered, in 4.73 s on average" in printed(explanation)
     with pytest.raises(InputError, match="no inference phase"):
         explain(write(tmp_path / "without", [federated_round()]), phase="inference")
+
+
+def test_a_run_that_missed_the_target_does_not_pass_for_the_fastest(tmp_path):
+    runs = [federated_round(), federated_round("short") | {"time_to_target_s": None}]
+    results = write(tmp_path, runs)
+    assert "short (not reached)" in printed(explain(results, to_target=True), 120)
+    assert "reached" not in printed(explain(results), 120)
+    assert "10 s to the target" in printed(explain(results, "fl", to_target=True))
+    assert "10 s, and the target not reached" in printed(explain(results, "short", to_target=True))

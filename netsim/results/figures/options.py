@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil
+from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -48,6 +49,12 @@ class PlotOptions(Options):
         "yscale": _SCALES,
         "legend": Legend.codes,
     }
+
+    def __post_init__(self) -> None:
+        for name, inches in self.stated("width", "height").items():
+            is_word = name == "width" and isinstance(inches, str)
+            if not is_word and not (isinstance(inches, Real) and 0 < float(inches) < np.inf):
+                raise InputError(f"found {inches!r}, expected a size in inches", place=name)
 
     def stated(self, *names: str) -> dict[str, Any]:
         """Those of these options that are not left to netsim."""

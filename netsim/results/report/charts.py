@@ -62,9 +62,13 @@ def _axis(quantity: Quantity, log: bool = False) -> dict[str, Any]:
 
 
 def fronts(results: Results, summary: pd.DataFrame) -> dict[str, Any]:
-    """For each cost, every configuration at each point, and whether it is on the Pareto front."""
+    """For each cost, every configuration at each point, and whether it is on the Pareto front.
+
+    Runs that stop at the target have none: their scores only show how far they overshot it.
+    """
     if (
         results.score is None
+        or results.stops_at_target
         or summary.groupby(numbered(summary, [*results.keys])).size().max() < 2
     ):
         return {}

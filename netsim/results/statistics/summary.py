@@ -7,6 +7,7 @@ import pandas as pd
 
 from netsim.results.reading.quantities import (
     BY_DIFFERENCE,
+    COST_NAMES,
     COSTS,
     INFERENCE_METRICS,
     QUANTITIES,
@@ -37,10 +38,16 @@ def inference_criterion(results: Traces) -> str | None:
 
 
 def criterion(results: Traces, name: str | None) -> str:
-    """The quantity called `name`; by default the one that the scenario ranks by."""
-    if name is not None:
-        return pick(name, measured(results), "a quantity of these runs")
-    return results.rank_by
+    """The quantity called `name`; by default the one that the scenario ranks by.
+
+    "time", "bits" and the like are costs to the target, or without one those of the whole run.
+    """
+    if name is None:
+        return results.rank_by
+    if name in COST_NAMES and COST_NAMES[name] in COSTS:
+        to_target = {cost: column for column, cost in COST_OF.items()}
+        name = to_target[COST_NAMES[name]] if results.has_target else COST_NAMES[name]
+    return pick(name, measured(results), "a quantity of these runs")
 
 
 @remembered

@@ -19,7 +19,7 @@ from netsim.results.reading.traces import Traces
 from netsim.results.statistics.intervals import CONFIDENCE
 from netsim.results.statistics.summary import criterion, inference_criterion
 from netsim.results.statistics.winner_rule import LEVEL, level_within, winners
-from netsim.results.text.caveats import of_stopping, unfinished
+from netsim.results.text.caveats import of_another_target, of_stopping, unfinished
 
 _MOST_WINNERS_PLACED = 2
 _RATIO_DIGITS = ((10, 0), (1.1, 1), (1.01, 2))
@@ -50,16 +50,16 @@ def target_text(results: Traces) -> str:
     return f"{100 * value:.6g}% {score.label}" if score.unit == "%" else f"{score.label} {value:g}"
 
 
-def label(results: Traces, name: str) -> str:
+def label(results: Traces, name: str, target: str | None = None) -> str:
     """A quantity in words, with the target spelt out: "time to 85% accuracy"."""
     words = QUANTITIES[name].label
-    return words.replace("target", target_text(results)) if name in TO_TARGET else words
+    return words.replace("target", target or target_text(results)) if name in TO_TARGET else words
 
 
 def overall(results: Traces, by: str | None = None) -> list[str]:
     """The verdict in a sentence. Without `by`, an inference phase gets one as well.
 
-    Where runs are missing, have failed or were stopped short of a final score, a further sentence says so.
+    Where runs are missing, have failed or were stopped too soon, a further sentence says so.
     """
     criteria = [criterion(results, by), None if by else inference_criterion(results)]
     sentences = []
@@ -74,11 +74,18 @@ def overall(results: Traces, by: str | None = None) -> list[str]:
         sentences.append(f"{failed} of {len(results.runs)} runs failed, so a rival may be missing.")
     if sentences and criteria[0] in SCORES:
         sentences += of_stopping(results)
+    if criteria[0] in TO_TARGET:
+        sentences += of_another_target(results)
     return [*unfinished(results), *sentences]
 
 
 def _over_a_sweep(results: Traces, verdicts: pd.DataFrame, by: str) -> str:
     target, total = target_text(results), len(verdicts)
+    if verdicts["guessed"].all():
+        return _at_point(verdicts.iloc[0].to_dict(), by, target, "")
+    if (verdicts["verdict"] == "none").all() and not verdicts["guessed"].any():
+        none = _none_there(results, by)
+        return f"{none[0].upper()}{none[1:]} at any of the {total} sweep points."
     wins = verdicts["winner"].value_counts()
     is_placed = len(wins) <= _MOST_WINNERS_PLACED
 
@@ -157,7 +164,9 @@ def _at_point(row: Mapping[str, Any], by: str, target: str, none: str) -> str:
             "`scoring`, netsim scores often enough."
         )
     if row["verdict"] == "tie":
-        return f"Undecided: {leading}, but these seeds do not rule out {listed(row['tied'], 'or')}."
+        misses = " it misses in some seeds, and" if best in row["missed"] else ""
+        rivals = listed(row["tied"], "or")
+        return f"Undecided: {leading}, but{misses} these seeds do not rule out {rivals}."
     if row["verdict"] == "level":
         within = f"{LEVEL:.0%}"
         if by in BY_DIFFERENCE:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from netsim.results.reading.quantities import SCORES, is_numeric
+from netsim.results.reading.settings import setting, settings_of
 from netsim.results.reading.traces import Traces
 
 
@@ -33,6 +34,25 @@ def of_stopping(results: Traces) -> list[str]:
     """A warning, if the last scores show the target and not what the schemes can learn."""
     warning = "Runs stop soon after the target, so their scores are not final."
     return [warning] if results.stops_at_target else []
+
+
+def of_another_target(results: Traces) -> list[str]:
+    """A warning, if runs miss a target given afterwards because the scenario's own ended them."""
+    own, runs = results.about.get("own_target"), results.runs
+    if own is None:
+        return []
+
+    def was_stopped(run: str) -> bool:
+        settings = settings_of(results, run)
+        return bool(setting(settings, "stop", "target")) if settings else results.stops_at_target
+
+    short = runs["run"][runs["run"].isin(own["reached_by"]) & runs["time_to_target_s"].isna()]
+    stopped = sum(map(was_stopped, short))
+    warning = (
+        f"{stopped} of {len(runs)} runs count as misses, but were stopped soon after "
+        f"{own['words']}. To judge this target, run without `stop.target`."
+    )
+    return [warning] if stopped else []
 
 
 def of_ideals(results: Traces) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral
 from textwrap import wrap
 from typing import Any
 
@@ -93,7 +94,7 @@ def latex(results: Traces, options: LatexOptions) -> str:
         column_sets = [[criterion(results, by)]]
     rows, broken = _rows(results, summary, options), summary.apply(tables.broken_off, axis=1)
     keys = [options.name(key, results.keys[key].label) for key in varying(results)]
-    notes = [tables.footnote(results), *caveats.unfinished(results)] if options.notes else []
+    note = _note(results, options) if options.notes else ""
     blocks = []
     for columns in column_sets:
         first, *others = (_column(results, summary, rows, name, options) for name in columns)
@@ -101,8 +102,14 @@ def latex(results: Traces, options: LatexOptions) -> str:
         first = first.mask((broken != "") & summary[columns[0]].isna(), broken)
         cells = pd.concat([first, *others], axis=1)
         sides, lines = _wide(rows, cells, keys) if options.wide else _long(rows, cells)
-        blocks.append(_tabular(sides, lines, " ".join(notes) if columns is column_sets[-1] else ""))
+        blocks.append(_tabular(sides, lines, note if columns is column_sets[-1] else ""))
     return _floating("\n\\medskip\n\n".join(blocks), options)
+
+
+def _note(results: Traces, options: LatexOptions) -> str:
+    """With the warnings that elsewhere stand beside the verdict."""
+    warnings = [*caveats.unfinished(results), *caveats.of_another_target(results)]
+    return " ".join([tables.footnote(results, options.intervals is not False), *warnings])
 
 
 def _checked(results: Traces, options: LatexOptions) -> LatexOptions:
@@ -111,14 +118,19 @@ def _checked(results: Traces, options: LatexOptions) -> LatexOptions:
     known = dict.fromkeys([*schemes, *QUANTITIES, *results.keys])
     labels = {pick(key, known, "a scheme or a column"): to for key, to in options.labels.items()}
     by_column = options.decimals if isinstance(options.decimals, Mapping) else {}
-    for name in [*options.units, *by_column, *filter(None, [options.by])]:
+    for name in [*options.units, *by_column]:
         pick(name, measured(results), "a quantity of these runs")
+    for decimals in by_column.values() if by_column else filter(None, [options.decimals]):
+        if not isinstance(decimals, Integral) or decimals < 0:
+            raise InputError(f"found {decimals!r}, expected 0, 1, 2 or more", place="decimals")
     columns = options.columns
     if columns is not None:
         columns = [criterion(results, name) for name in np.atleast_1d(columns).tolist()]
         if not columns:
             raise InputError("found none, expected at least one", place="columns")
-    return replace(options, labels=labels, columns=columns)
+    return replace(
+        options, labels=labels, columns=columns, by=options.by and criterion(results, options.by)
+    )
 
 
 def _rows(results: Traces, summary: pd.DataFrame, options: LatexOptions) -> pd.DataFrame:
@@ -212,11 +224,11 @@ def _wide(rows: pd.DataFrame, cells: pd.DataFrame, keys: list[str]) -> tuple[str
 
 def _tabular(sides: str, lines: list[str], note: str) -> str:
     start, width = rf"\begin{{tabular}}{{{sides}}}", len(sides)
-    notes = [
+    below = [
         _line([_across(width, "l", rf"\footnotesize {_escaped(part)}")])
         for part in wrap(note, _NOTE_WIDTH)
     ]
-    return "\n".join([start, r"\toprule", *lines, r"\bottomrule", *notes, r"\end{tabular}", ""])
+    return "\n".join([start, r"\toprule", *lines, r"\bottomrule", *below, r"\end{tabular}", ""])
 
 
 def _floating(tabulars: str, options: LatexOptions) -> str:

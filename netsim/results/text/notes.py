@@ -9,9 +9,9 @@ from netsim.results.text import caveats
 from netsim.results.text.answer import label, listed, target_text
 
 
-def notes(results: Traces) -> list[str]:
+def notes(results: Traces, intervals: bool = True) -> list[str]:
     """The method, what the nodes hold, and whatever could make the comparison unfair."""
-    found = [_method(results), _tuned_for(results), *caveats.of_stopping(results)]
+    found = [_method(results, intervals), _tuned_for(results), *caveats.of_stopping(results)]
     found.append(holdings(results))
     if criterion(results, None) in TO_TARGET:
         found += [_free_links(results), _still_improving(results)]
@@ -19,14 +19,13 @@ def notes(results: Traces) -> list[str]:
     return [note for note in found if note]
 
 
-def _method(results: Traces) -> str:
+def _method(results: Traces, intervals: bool) -> str:
     counts = results.runs.groupby([*results.swept, "scheme"], dropna=False).size()
     seeds = " to ".join(map(str, sorted({counts.min(), counts.max()})))
     scored = results.runs[list(BY_DIFFERENCE)].notna().any(axis=None)
     typical = "Median costs and mean scores" if scored else "Medians"
-    method = (
-        "One seed." if seeds == "1" else f"{typical} of {seeds} seeds; {CONFIDENCE:.0%} intervals."
-    )
+    spread = f"; {CONFIDENCE:.0%} intervals" if intervals else ""
+    method = "One seed." if seeds == "1" else f"{typical} of {seeds} seeds{spread}."
     target = target_text(results)
     return method if target == "the target" else f"Target: {target}. {method}"
 
@@ -36,7 +35,8 @@ def _tuned_for(results: Traces) -> str:
     names = results.table("tuning", ["tuned_for"])["tuned_for"].dropna().unique()
     if not len(names):
         return ""
-    return f"Tuned for {listed([label(results, name) for name in names], 'or')}."
+    target = results.about.get("own_target", {}).get("words")
+    return f"Tuned for {listed([label(results, name, target) for name in names], 'or')}."
 
 
 def holdings(results: Traces) -> str:

@@ -112,9 +112,9 @@ def broken_off(row: Mapping[str, Any]) -> str:
     return ", ".join(counts).removeprefix("1/1 ")
 
 
-def footnote(results: Traces) -> str:
+def footnote(results: Traces, intervals: bool = True) -> str:
     """What a reader must know to read the table."""
-    return " ".join(notes(results))
+    return " ".join(notes(results, intervals))
 
 
 def csv(results: Traces) -> str:

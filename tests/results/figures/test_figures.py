@@ -211,3 +211,9 @@ def test_names_stay_text_in_every_figure(tmp_path, name):
         FigureCanvasAgg(figure).draw()
         named = [text for text in figure.findobj(Text) if "$" in text.get_text()]
         assert named and not any(text.get_parse_math() for text in named)
+
+
+@pytest.mark.parametrize("size", [{"width": -1}, {"height": "page"}, {"height": 0}])
+def test_a_size_is_in_inches(tmp_path, size):
+    with pytest.raises(InputError, match="expected a size in inches"):
+        crossing_study(tmp_path).plot(**size)

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import sys
+from dataclasses import replace
 from html import unescape
 from pathlib import Path
 
@@ -85,3 +86,11 @@ def test_the_command_on_the_page_repeats_the_study(tmp_path, monkeypatch):
 
 def test_no_cause_of_delay_has_a_schemes_colour():
     assert not set(CAUSE_COLOURS.values()) & set(map(colour, range(10)))
+
+
+def test_scores_at_a_stop_are_neither_ranked_nor_put_on_a_front(tmp_path):
+    results = crossing_study(tmp_path)
+    for stops in (False, True):
+        own = replace(results, about=results.about | {"stops_at_target": stops})
+        data = data_of(write_report(own).read_text(encoding="utf-8"))
+        assert bool(data["fronts"]) == ("accuracy" in data["rankings"]) == (not stops)

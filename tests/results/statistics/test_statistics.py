@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from netsim.errors import InputError
-from netsim.results.statistics.intervals import mean_interval
+from netsim.results.statistics.intervals import mean_interval, median_bounds
 from netsim.results.text.notes import notes
 from tests.results.traces import CAPACITY, MISS, crossing_study, learning, seeded, write
 
@@ -280,3 +282,80 @@ def test_a_target_that_is_too_low_is_told_from_one_that_is_too_high(tmp_path):
     assert results.winners()["guessed"].tolist() == [True, True, False]
     [sentence] = results.answer()
     assert sentence.endswith("at 1 of 3 sweep points; a constant guess meets the target at 2.")
+
+
+@pytest.mark.parametrize("seeds", [6, 9, 10, 17, 30])
+def test_the_sign_tests_bounds_are_scipys(seeds):
+    values = np.random.default_rng(seeds).normal(size=seeds)
+    expected = stats.quantile_test(values).confidence_interval(0.95)
+    assert median_bounds(values, np.arange(seeds)[:, None], 0.025) == tuple(expected)
+
+
+def test_wins_and_levels_are_those_of_scipys_paired_tests(tmp_path):
+    logs = np.random.default_rng(0).normal(0, 0.06, (40, 2, 5))
+    logs[:, 1] += np.linspace(0, 0.25, 40)[:, None]
+    runs = [
+        run
+        for n, pair in enumerate(np.exp(logs))
+        for name, seconds in zip("ab", pair, strict=True)
+        for run in seeded(name, seconds, n=n)
+    ]
+    found = write(tmp_path, runs, {"n": None, "seed": None}).winners()
+    a, b, band = logs[:, 0].T, logs[:, 1].T, np.log(1.1)
+    below = stats.ttest_rel(b - band, a, alternative="less").pvalue
+    above = stats.ttest_rel(b + band, a, alternative="greater").pvalue
+    differ = np.where(stats.ttest_rel(b, a).pvalue < 0.04, "win", "tie")
+    expected = np.where(np.maximum(below, above) < 0.04, "level", differ)
+    assert set(expected) == {"win", "level", "tie"}
+    assert found["verdict"].tolist() == expected.tolist()
+    margin = stats.ttest_rel(b[:, -1], a[:, -1]).confidence_interval(0.95)
+    assert found.iloc[-1][["margin_low", "margin_high"]].tolist() == pytest.approx(np.exp(margin))
+
+
+@pytest.mark.parametrize("as_settings", [True, False])
+def test_a_harder_target_warns_of_runs_that_were_stopped_at_the_first(tmp_path, as_settings):
+    more = {"settings": {"stop": {"target": True}}} if as_settings else {}
+    runs = [
+        learning(name, 1, scores=(0.1, score), **more)
+        for name, score in (("overshoots", 0.95), ("stopped", 0.81), ("missed", 0.5))
+    ]
+    results = write(tmp_path, runs)
+    results = replace(results, about=results.about | {"stops_at_target": not as_settings})
+    warning = "1 of 3 runs count as misses, but were stopped soon after 80% accuracy."
+    with pytest.warns(UserWarning, match=warning):
+        harder = results.with_target(0.7).with_target(0.9)
+    assert harder.answer()[-1].startswith(warning)
+    assert "count as misses" in harder.to_latex()
+    assert len(harder.with_target(0.7).answer()) == 1
+
+
+def test_a_cost_is_ranked_by_its_short_name(tmp_path):
+    results = crossing_study(tmp_path / "target")
+    pd.testing.assert_frame_equal(results.winners("bits"), results.winners("bits_to_target"))
+    assert results.to_latex(by="time") == results.to_latex(by="time_to_target_s")
+    aimless = write(tmp_path / "none", [learning(name, 1, target=None) for name in "ab"])
+    assert aimless.answer("time") == aimless.answer("time_s")
+
+
+def test_a_sweep_without_any_winner_says_why_once(tmp_path):
+    results = crossing_study(tmp_path)
+    assert results.with_target(0.99).answer() == [
+        "No scheme reaches 99% accuracy at any of the 8 sweep points."
+    ]
+    results.runs["guess_accuracy"] = 0.85
+    assert results.answer() == ["A constant guess meets 80% accuracy, so no scheme wins."]
+
+
+def test_a_far_lead_that_is_undecided_names_the_misses(tmp_path):
+    runs = seeded("a", [0.01] * 8 + [None] * 2) + seeded("b", [1] * 10)
+    [sentence] = write(tmp_path, runs, {"seed": None}).answer()
+    assert sentence.endswith("but it misses in some seeds, and these seeds do not rule out b.")
+
+
+def test_another_target_does_not_change_what_was_tuned_for(tmp_path):
+    results = write(tmp_path, seeded("a", [1], tuning="t"))
+    tried = {"tuning": "t", "tuned_for": "time_to_target_s", "status": "ok", "chosen": True}
+    tried = pd.DataFrame([tried]).reindex(columns=list(results.tuning))
+    assert "Tuned for time to 80% accuracy." in notes(
+        replace(results, _tried=tried).with_target(0.7)
+    )

@@ -89,3 +89,14 @@ def test_it_compiles(results, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout
+
+
+def test_the_note_speaks_of_intervals_only_if_the_table_may_have_them(results):
+    assert "intervals" in results.to_latex()
+    assert "intervals" not in results.to_latex(intervals=False)
+
+
+@pytest.mark.parametrize("decimals", [-1, 1.5, {TIME: "2"}])
+def test_decimals_are_a_count(results, decimals):
+    with pytest.raises(InputError, match="decimals"):
+        results.to_latex(decimals=decimals)
