@@ -19,14 +19,16 @@ from netsim.tabular.stamps import STAMP, elapsed_s
 from netsim.tabular.text_files import reading
 from netsim.units import LAST_S, readable
 
-_NODE = re.compile(r"(node|terminal|device|ue|user|vehicle)( ?id| name| no| number)?|name")
+_MOVER = "(node|terminal|device|ue|user|vehicle|person|robot|tag|sensor|station)"
+_NODE = re.compile(rf"{_MOVER}( ?id| name| no| number)?|name")
 _COLUMNS = {
     "time": (TIME, "s"),
     "node": (_NODE, ""),
-    "x": (re.compile(r"((pos|position) )?x( (pos|position))?|east|easting"), "m"),
-    "y": (re.compile(r"((pos|position) )?y( (pos|position))?|north|northing"), "m"),
+    "x": (re.compile(rf"({_MOVER} )?((pos|position) )?x( (pos|position))?|east|easting"), "m"),
+    "y": (re.compile(rf"({_MOVER} )?((pos|position) )?y( (pos|position))?|north|northing"), "m"),
 }
 _ANY_ID = re.compile("id")
+_FLOAT = re.compile(r"\d+[.,]\d+([eE]\+?\d{1,2})?")
 _DEGREES = re.compile(r"lat|latitude|lon|lng|long|longitude")
 _FARTHEST_M, _LATEST_UNIX_S = 1e9, 1e11
 
@@ -62,16 +64,24 @@ def _read(table: PositionTable, _digest: str) -> dict[str, Track]:
         _refuse(sheet, axis, np.abs(values_m) > _FARTHEST_M, f"at most {_FARTHEST_M:g} m")
     _refuse(sheet, node, pc.equal(sheet.table[node], "").to_numpy(), "a node's name")
 
-    # A program that has one type for all its columns writes node 1 as 1.0.
-    cells = pc.replace_substring_regex(sheet.table[node], r"^(\d+)[.,]0+$", r"\1")
-    names = cells.combine_chunks().dictionary_encode()
-    codes = names.indices.to_numpy()
+    cells = sheet.table[node].combine_chunks().dictionary_encode()
+    names, of_cell = np.unique(
+        [_node_name(cell) for cell in cells.dictionary.to_pylist()], return_inverse=True
+    )
+    codes = of_cell[cells.indices.to_numpy()]
     order = np.lexsort((times_s, codes))
     own_rows = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
     return {
         name: _track(sheet, rows, times_s[rows], points_m[rows])
-        for name, rows in zip(names.dictionary.to_pylist(), own_rows, strict=True)
+        for name, rows in zip(names.tolist(), own_rows, strict=True)
     }
+
+
+def _node_name(cell: str) -> str:
+    """A program that has one type for all its columns writes node 1 as 1.0, or as 1.0e+00."""
+    if _FLOAT.fullmatch(cell) and (number := float(cell.replace(",", "."))).is_integer():
+        return str(int(number))
+    return cell
 
 
 def _track(sheet: Sheet, rows: np.ndarray, times_s: np.ndarray, points_m: np.ndarray) -> Track:

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -26,6 +28,10 @@ def laid_out(tmp_path, text, nodes=None, **keys):
         (PLAIN, {"shape": "line"}),
         (PLAIN.partition("\n")[2], {}),
         ("Tracks of Monday\n\n" + PLAIN.replace(",", ";").replace(".", ","), {}),
+        (re.sub(r"[\d.]+", lambda cell: f"{float(cell[0]):.18e}", PLAIN), {}),
+        (PLAIN.replace("10,1,", "10,1.0,"), {}),
+        (PLAIN.replace("node", "tag_id"), {}),
+        (PLAIN.replace("time,node,x,y", "timestep_time,vehicle_id,vehicle_x,vehicle_y"), {}),
         (PLAIN.replace(",", "\t").replace("\n", "\r\n"), {}),
         ("y,UE id,x,t,speed\n0,1,120,10,1\n40,3,40,0,\n50.5,2,0,4,\n30.5,2,0,2,\n0,1,20,0,\n", {}),
         (
