@@ -33,7 +33,11 @@ _CELLS: dict[str, Block] = {
     },
 }
 _WIFI: dict[str, Block] = {
-    "wifi-office": {"bandwidth": "40 MHz", "phy": {"kind": "wifi", "capture": True}},
+    "wifi-office": {
+        "bandwidth": "40 MHz",
+        "pathloss": {"kind": "tgax"},
+        "phy": {"kind": "wifi", "capture": True},
+    },
     "wifi-factory": {"pathloss": {"kind": "inf-dh"}, "phy": {"kind": "wifi", "capture": True}},
 }
 _WITH_CELLS = ("star", "cells", "edges")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from netsim.errors import InputError, Key
+from netsim.radio.cells.settings import CellSettings
 from netsim.radio.layout import UPLINK, RadioLayout
 from netsim.radio.settings import Antenna, FixedSlices, NewRadio
 from netsim.radio.wifi.settings import Wifi
@@ -48,6 +49,8 @@ def _check_cells(layout: RadioLayout, notes: list[str]) -> None:
             "`background` loads only the cells that have none of the nodes, and at the start there "
             "is no such cell; add cells, and keep the nodes in the first with `occupied`"
         )
+    if settings.sectors == 1 and settings.downtilt != CellSettings().downtilt:
+        notes.append("`downtilt` has no effect without `sectors: 3`")
     positions_m = layout.propagation.positions_m
     for first, *others in coverage.stations.reshape(-1, settings.sectors).tolist():
         for other in others:

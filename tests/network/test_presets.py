@@ -58,6 +58,11 @@ def test_other_keys_change_a_preset_and_leave_the_rest_of_it():
     assert NetworkSettings(preset="ideal", transport="datagram").transport.kind == "datagram"
 
 
+@pytest.mark.parametrize(("preset", "kind"), [("wifi-office", "tgax"), ("wifi-factory", "inf-dh")])
+def test_a_wifi_preset_keeps_its_building_under_another_phy(preset, kind):
+    assert NetworkSettings(preset=preset, radio={"phy": "shannon"}).radio.pathloss.kind == kind
+
+
 def test_a_wifi_preset_takes_the_older_standard_and_other_clutter():
     office = NetworkSettings(preset="wifi-office", radio={"phy": {"standard": "802.11a"}}).radio
     assert office.bandwidth == 20e6 and office.phy.capture

@@ -11,6 +11,7 @@ from netsim.radio.wifi.settings import Wifi
 from netsim.settings import Settings
 
 _CHANNEL_6_HZ, _CHANNEL_36_HZ = 2.437e9, 5.18e9
+_LOW_BAND_HZ, _LOW_BAND_WIDEST_HZ = (2.4e9, 2.5e9), 40e6
 _POWER_W = 0.1
 _NOISE_FIGURE_DB = 7.0
 _AWAKE_S = 0.1
@@ -41,7 +42,7 @@ def with_wifi_defaults(radio: RadioSettings, has_cell: bool) -> RadioSettings:
         return radio
     _check(radio, phy, has_cell)
     # A mesh's links are longer than a station's, and the lower band reaches farther.
-    low_band = not has_cell and not phy.is_legacy and radio.bandwidth <= 40e6
+    low_band = not has_cell and not phy.is_legacy and radio.bandwidth <= _LOW_BAND_WIDEST_HZ
     usual: dict[str, Any] = {
         "carrier": _CHANNEL_6_HZ if low_band else _CHANNEL_36_HZ,
         "pathloss": Tgax(),
@@ -67,6 +68,15 @@ def _check(radio: RadioSettings, phy: Wifi, has_cell: bool) -> None:
         raise InputError(
             f"found {radio.bandwidth / 1e6:g} MHz, expected a channel of {phy.standard}: "
             f"{widths}{other}",
+            ("bandwidth",),
+        )
+    if (
+        _LOW_BAND_HZ[0] <= radio.carrier <= _LOW_BAND_HZ[1]
+        and radio.bandwidth > _LOW_BAND_WIDEST_HZ
+    ):
+        raise InputError(
+            f"found {radio.bandwidth / 1e6:g} MHz, and the 2.4 GHz band has channels of at most "
+            f"40 MHz; lower it, or use a carrier such as 5.18 GHz{other}",
             ("bandwidth",),
         )
     for key, reason in _NOT_OF_WIFI.items():

@@ -355,6 +355,13 @@ def test_settings_that_wifi_lacks_are_refused(network, message):
         NetworkSettings(**network)
 
 
+def test_the_low_band_has_no_wide_channels():
+    radio = {"phy": "wifi", "carrier": "2.437 GHz"}
+    assert NetworkSettings(radio=radio | {"bandwidth": "40 MHz"}).radio.bandwidth == 40e6
+    with pytest.raises(ValidationError, match="channels of at most 40 MHz"):
+        NetworkSettings(radio=radio | {"bandwidth": "80 MHz"})
+
+
 def test_settings_mean_the_same_once_written_out():
     settings = NetworkSettings(topology="ring", radio={})
     assert NetworkSettings.model_validate_json(settings.model_dump_json()).radio == settings.radio

@@ -130,6 +130,12 @@ def test_milliseconds_of_a_handover_that_lost_their_unit_are_refused(key):
         NetworkSettings.model_validate(network, context={"typed": True})
 
 
+def test_a_note_says_that_only_sectors_are_tilted():
+    shape = {"kind": "cells", "cells": 3, "downtilt": 5}
+    assert "`downtilt` has no effect" in cells(shape).notes[0]
+    assert not cells(shape | {"sectors": 3}).notes
+
+
 def test_a_note_says_when_no_cell_is_left_for_the_background():
     shape = {"kind": "cells", "background": 0.5, "handover": "none"}
     assert "`background` loads only" in cells(shape).notes[0]
