@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 PERCENTILES = (5, 50, 95)
-_CELLS, _NEAREST_M, _BLOCKS, _CARRIER_HZ = 57, 10, 51, 3.5e9
+_CELLS, _NEAREST_M, _BLOCKS = 57, 10, 51
 _NOISE_DBM = -174 + 7 + 10 * math.log10(_BLOCKS * 360e3)
 _TERMINALS_PER_CELL = 10
 
@@ -30,6 +30,7 @@ class Deployment(NamedTuple):
     power_dbm: float
     indoors: bool = False
     wrapped: bool = False
+    carrier_hz: float = 3.5e9
 
     @property
     def downtilt_deg(self) -> float:
@@ -42,6 +43,8 @@ DEPLOYMENTS = {
     "uma": Deployment("uma", 500, 25, 49),
     "rma": Deployment("rma", 1732, 35, 49, wrapped=True),
     "umi-wrapped": Deployment("umi", 200, 10, 44, wrapped=True),
+    "uma-indoors-6ghz": Deployment("uma", 500, 25, 49, indoors=True, carrier_hz=6e9),
+    # Below 6 GHz, Sionna has the 20 dB wall of TR 38.901's Table 7.4.3-3 whatever it is asked for.
     "uma-indoors": Deployment("uma", 500, 25, 49, indoors=True),
 }
 
@@ -60,12 +63,14 @@ def sionna(name: str, drops: int = 100) -> dict[str, Any]:
     torch.set_num_threads(1)
     config.seed, site, start = 0, DEPLOYMENTS[name], time.process_time()
     antenna, terminal = (
-        tr38901.Antenna("single", "V", pattern, _CARRIER_HZ) for pattern in ("38.901", "omni")
+        tr38901.Antenna("single", "V", pattern, site.carrier_hz) for pattern in ("38.901", "omni")
     )
     kind = {"umi": tr38901.UMi, "uma": tr38901.UMa, "rma": tr38901.RMa}[site.pathloss]
     walls = {} if site.pathloss == "rma" else {"o2i_model": "low"}
     cars = {"in_car": torch.zeros(drops, _CELLS, dtype=torch.bool)} if not walls else {}
-    model = kind(_CARRIER_HZ, ut_array=terminal, bs_array=antenna, direction="downlink", **walls)
+    model = kind(
+        site.carrier_hz, ut_array=terminal, bs_array=antenna, direction="downlink", **walls
+    )
     *topology, wrapped_sites = gen_hexgrid_topology(
         batch_size=drops,
         num_rings=2,
@@ -106,7 +111,7 @@ def netsim(name: str, terminals: int = 10_000, heard_sites: int = 37) -> dict[st
     if site.wrapped:
         shape |= {"occupied": 3, "background": 1}
     radio = {
-        "carrier": _CARRIER_HZ,
+        "carrier": site.carrier_hz,
         "bandwidth": "20 MHz",
         "pathloss": site.pathloss,
         "station_power": f"{site.power_dbm} dBm",

@@ -31,7 +31,7 @@ int main(int argc, char* argv[]) {
   std::string standard = "802.11ax", transport = "datagram";
   int mcs = 7;
   uint32_t width_mhz = 20, stations = 1, payload_bytes = 1472;
-  double seconds = 2, radius_m = 0;
+  double seconds = 2, radius_m = 0, min_rto_s = 0.2;
   bool down = false, rts = false, ray = false;
   CommandLine options;
   options.AddValue("standard", "802.11a or 802.11ax", standard);
@@ -44,6 +44,7 @@ int main(int argc, char* argv[]) {
   options.AddValue("rts", "", rts);
   options.AddValue("radius_m", "", radius_m);
   options.AddValue("ray", "station k stands at k times the radius", ray);
+  options.AddValue("min_rto_s", "TCP's shortest timeout", min_rto_s);
   options.AddValue("seconds", "", seconds);
   options.Parse(argc, argv);
   bool ax = standard == "802.11ax", tcp = transport == "tcp";
@@ -57,7 +58,7 @@ int main(int argc, char* argv[]) {
   Config::SetDefault("ns3::TcpSocket::SegmentSize", UintegerValue(payload_bytes));
   Config::SetDefault("ns3::TcpSocket::SndBufSize", UintegerValue(BUFFER_BYTES));
   Config::SetDefault("ns3::TcpSocket::RcvBufSize", UintegerValue(BUFFER_BYTES));
-  Config::SetDefault("ns3::TcpSocketBase::MinRto", TimeValue(MilliSeconds(200)));
+  Config::SetDefault("ns3::TcpSocketBase::MinRto", TimeValue(Seconds(min_rto_s)));
 
   NodeContainer ap(1), clients(stations), all(ap, clients);
   YansWifiChannelHelper channel;

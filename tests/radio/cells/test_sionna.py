@@ -8,7 +8,10 @@ import pytest
 from benchmarks.suites.network import hexagons
 
 SIONNA = pd.read_csv(Path(__file__).parents[1] / "reference/hexagons.csv", index_col=0)
-SLOW = [pytest.param(name, 10_000, marks=pytest.mark.slow) for name in ("uma", "rma", "umi")]
+SLOW = [
+    pytest.param(name, 10_000, marks=pytest.mark.slow)
+    for name in ("uma", "rma", "umi", "uma-indoors-6ghz")
+]
 
 
 @pytest.mark.parametrize(("name", "terminals"), [("umi-wrapped", 2000), *SLOW])
