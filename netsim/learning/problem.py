@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from netsim.errors import InputError
+from netsim.errors import InputError, count
 from netsim.learning import randomness
 from netsim.learning.codecs import Codec, Coder
 from netsim.learning.coding import BatchCoder, WeightCoder
@@ -133,7 +133,8 @@ class Problem(Participants):
             each = " for each token" if self.data.task == "next-token" else ""
             raise InputError(
                 f"with no decoder, the model must take one view and give {outputs} values{each}; "
-                f"found {len(widths)} views and {sum(widths)} values",
+                f"found {count(len(widths), 'view')} and {count(sum(widths), 'value')}"
+                + self._remedy_for(widths),
                 ("model", "decoder"),
             )
         net = Net(Fusion(encoders, decoder, self.model.view_dropout), examples, self.constants)
@@ -144,6 +145,16 @@ class Problem(Participants):
                 ("model", "kind"),
             )
         return net
+
+    def _remedy_for(self, widths: list[int]) -> str:
+        """For the two usual models that give half of the task's outputs."""
+        if [2 * width for width in widths] != [self.task.outputs]:
+            return ""
+        if self.data.task == "regression" and self.task.outputs > len(self.data.label_scale):
+            return "; if it gives means and no variances, set train.regression_loss: squared"
+        if self.data.task == "classification" and widths == [1]:
+            return "; for one logit z, return torch.cat([0 * z, z], 1), which has the same loss"
+        return ""
 
     def learner(self, net: Net, *name: str | int, alternating: bool = False) -> Learner:
         """A learner at the initial weights; `name` picks its random stream."""

@@ -31,7 +31,7 @@ def as_arrays(value: Any) -> Any:
         return list(map(as_arrays, value))
     if hasattr(value, "shape") and not hasattr(value, "columns"):
         with suppress(TypeError, ValueError, RuntimeError):  # The reader of arrays says why.
-            return np.asarray(value) if value.shape else value
+            return datasets.as_array(value) if value.shape else value
     return value
 
 

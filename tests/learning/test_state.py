@@ -152,7 +152,7 @@ def test_weights_that_are_tied_across_a_cut_refuse_it(kind):
         b.weight = a.weight
         return nn.Sequential(a, nn.Tanh(), b, nn.Tanh(), nn.Linear(inputs, outputs))
 
-    with pytest.raises(InputError, match=r"schemes.0.cut: .*both sides would use .*weight`"):
+    with pytest.raises(InputError, match=r"schemes.0.cut: .*both sides would use `0.weight`"):
         check(trial({"kind": kind, "cut": 1}, **blocks(make)))
     assert check(trial({"kind": kind, "cut": 2}, **blocks(make))) == []
 

@@ -192,3 +192,17 @@ def test_no_cut_drops_the_imaginary_part_of_a_tensor():
 
     with pytest.raises(InputError, match="`fft_fft` would cross it that is complex"):
         check(trial({"kind": "sl", "cut": "first"}, **blocks(make)))
+
+
+def test_a_model_with_one_output_is_told_how_to_fit():
+    x = np.random.default_rng(0).normal(size=(60, 4))
+
+    def check_with(labels, make=lambda: nn.Linear(4, 1), **train):
+        keys = blocks(make, data={"source": lambda: (x, labels)}, train=train)
+        return check(trial("fl", **keys))
+
+    with pytest.raises(InputError, match=r"1 view and 1 value; .*regression_loss: squared"):
+        check_with(x[:, 0])
+    assert check_with(x[:, 0], regression_loss="squared") == []
+    with pytest.raises(InputError, match=r"torch.cat\(\[0 \* z, z\], 1\)"):
+        check_with(1 * (x[:, 0] > 0))

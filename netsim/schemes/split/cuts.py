@@ -15,7 +15,7 @@ from netsim.errors import InputError, count, suggest
 from netsim.learning.models import build
 from netsim.learning.models.layers import Fusion
 from netsim.learning.models.net import Net
-from netsim.learning.models.state import Part, tensors_of
+from netsim.learning.models.state import Entry, Part, tensors_of
 from netsim.schemes.split.cut_tensors import CutTensors, Piece
 from netsim.schemes.split.halves import ClientHalf, HubHalf
 from netsim.schemes.split.survey import NamedCut, Survey, Uncuttable
@@ -184,8 +184,16 @@ class Cutter:
             segments["back"] = self._segment(back, [segments["middle"].net.output])
         for one, other in combinations(segments.values(), 2):
             for entry in (at for at in one.part.entries if at in other.part.entries):
-                raise Uncuttable(f"both sides would use `{entry.own_name}`")
+                raise Uncuttable(f"both sides would use `{self._name_of(entry)}`")
         return segments
+
+    def _name_of(self, entry: Entry) -> str:
+        """The user's, also for a layer of an nn.Sequential, whose layers stand in blocks here."""
+        for encoder in self._encoders:
+            for name, path in encoder.paths.items():
+                if name and encoder.get_submodule(path) is entry.owner:
+                    return f"{name}.{entry.name.rpartition('.')[2]}"
+        return entry.own_name
 
     def table(self) -> list[str]:
         """The possible cuts and what each costs, as lines of text. Of many, the outermost."""

@@ -61,7 +61,13 @@ def from_function(code: Code, options: ArrayOptions) -> Dataset:
                 "Dataset, ((x_train, y_train), (x_test, y_test)) or a dict with those names",
                 KEY,
             )
-    return replace(from_arrays(arrays, str(code), options), is_ready=isinstance(result, Items))
+    dataset = from_arrays(arrays, str(code), options)
+    if not isinstance(result, Items):
+        return dataset
+    unused = f"the items of {code} also have {', '.join(result.unused)}, which no model gets"
+    return replace(
+        dataset, is_ready=True, notes=dataset.notes + ((unused,) if result.unused else ())
+    )
 
 
 def from_arrays(arrays: Mapping[str, Any], origin: str, options: ArrayOptions) -> Dataset:
