@@ -14,7 +14,7 @@ from netsim.study.trials.validation import check, describe_model
 from tests.support import run, trial, wired
 
 transformers = pytest.importorskip("transformers")
-pytest.importorskip("peft")
+peft = pytest.importorskip("peft")
 
 SAMPLES, TOKENS, WIDTH = 24, 6, 8
 SGD = {"optimizer": "sgd", "lr": 0.1, "batch_size": 8, "rounds": 2}
@@ -76,6 +76,37 @@ def test_lora_trains_as_the_library_does_in_a_plain_loop(saved, scheme):
     trained = {name: weight for name, weight in own.named_parameters() if weight.requires_grad}
     torch.testing.assert_close(found, trained)
     assert all(weight.any() for name, weight in found.items() if "lora_B" in name)
+
+
+@pytest.mark.parametrize("scheme", ["fl", {"kind": "sl", "cut": CUTS[1]}], ids=str)
+def test_lora_on_half_precision_trains_as_a_peft_model(saved, scheme):
+    model = saved("bert", lora=LORA, args={"dtype": "bfloat16"})
+    outcome = run(scheme, data=TEXT, model=model, train=SGD, network=wired(nodes=1))
+    judge = outcome.trial.team().judge
+    start, shard = judge.modules(judge.start)["hub"].encoders[0].own, judge.problem.shard("1")
+    body = transformers.AutoModelForSequenceClassification.from_pretrained(
+        model["name"], num_labels=3, dtype="bfloat16"
+    )
+    config = peft.LoraConfig("SEQ_CLS", r=2, lora_alpha=2, target_modules=LORA["targets"])
+    plain = peft.get_peft_model(body, config).train()
+    trained = {
+        name.removeprefix("base_model.model.").replace("modules_to_save.default.", ""): weight
+        for name, weight in plain.named_parameters()
+        if weight.requires_grad
+    }
+    for name, weight in trained.items():
+        weight.data.copy_(start.get_parameter(name))
+    optimizer = torch.optim.SGD(trained.values(), 0.1)
+    for batch in [*shard.batches(1), *shard.batches(2)]:
+        (ids,) = shard.inputs(batch)
+        optimizer.zero_grad()
+        logits = plain(input_ids=ids, attention_mask=(ids != 0).long()).logits
+        cross_entropy(logits.float(), shard.labels[batch]).backward()
+        optimizer.step()
+    found = {name.partition(".module.")[2]: held for name, held in outcome.held_by("hub").items()}
+    torch.testing.assert_close({name: found[name] for name in trained}, trained)
+    if scheme == "fl":
+        assert outcome.row["payload_bits"] == 4 * sum(8 * each.nbytes for each in trained.values())
 
 
 def test_only_adapters_heads_activations_and_masks_are_sent(saved):

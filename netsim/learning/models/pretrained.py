@@ -165,3 +165,6 @@ def _add_lora(model: Any, lora: Lora) -> None:
     )
     model.requires_grad_(False)
     peft.inject_adapter_in_model(config, model.base_model)
+    # As `get_peft_model` has it: in half precision, an adapter's small steps would be rounded away.
+    for weight in (each for each in model.parameters() if each.requires_grad):
+        weight.data = weight.data.float()
