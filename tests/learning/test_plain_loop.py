@@ -138,5 +138,5 @@ def test_split_learning_is_one_plain_loop(name):
 @pytest.mark.parametrize("name", zoo.REFUSED)
 def test_the_rest_is_refused_with_its_cause(name):
     make, words = zoo.REFUSED[name]
-    with pytest.raises(InputError, match=f"model.kind: .*{words}"):
+    with pytest.raises(InputError, match=f"^model.kind: .*{words}"):
         check(trial("fl", **blocks(make)))

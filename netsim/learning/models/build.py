@@ -15,7 +15,6 @@ from netsim.learning.models.copies import has_maker, remember_maker, replicate
 from netsim.learning.models.flops import counting
 from netsim.learning.models.layers import Cast, Logits, block_of, module_of
 from netsim.learning.models.masks import with_masks
-from netsim.learning.models.state import refusal
 from netsim.learning.settings import ModelSettings
 from netsim.streams import derive
 from netsim.usercode import Code
@@ -138,11 +137,11 @@ def _require_usual_axes(front: Encoder, example: Tensor, output: Tensor, task: s
     if len(example) in output.shape[1:]:  # that axis, and not the first, may be the batch's
         example = torch.cat([example, example[:1]])
         output = output_of(front, example)
-    found = f"gives {tuple(output.shape)} for a batch of {tuple(example.shape)}"
+    found = f"the module gives {tuple(output.shape)} for a batch of {tuple(example.shape)}"
     if output.shape[:1] != example.shape[:1]:
-        raise refusal(f"{found}; its first axis should be the batch's")
+        raise InputError(f"{found}; its first axis should be the batch's")
     if task == "next-token" and output.dim() > 2 and output.shape[1] != example.shape[1]:
-        raise refusal(f"{found}; expected logits of (batch, tokens, vocabulary)")
+        raise InputError(f"{found}; expected logits of (batch, tokens, vocabulary)")
 
 
 def encoder(
