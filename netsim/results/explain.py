@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from rich.console import Group, RenderableType
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.jupyter import JupyterMixin
 from rich.table import Column, Table
 from rich.text import Text
@@ -64,10 +65,10 @@ class Explanation(JupyterMixin):
         if self.remedies.empty:
             return title
         rows = self.remedies[self.remedies["share"] >= _LEAST_SHARE].to_dict("records")
-        causes = _table(["cause", "time", "share", "where", "change"])
+        causes = _Causes(["cause", "time", "share", "where", "change"], [])
         for row in rows:
             numbers = readable(row["time_s"], "s"), f"{row['share']:.0%}"
-            causes.add_row(row["cause"], *numbers, Text(row["where"]), Text(keys_text(row["keys"])))
+            causes.rows.append([row["cause"], *numbers, row["where"], keys_text(row["keys"])])
         parts = _table(["critical path", "time", "share", ""])
         for name, label in PARTS.items():
             if run[name] >= 0.0005 * total:
@@ -88,14 +89,14 @@ class Explanation(JupyterMixin):
             causes.setdefault(row["run"], []).append(cells)
         blocks: list[RenderableType] = []
         for point, runs in split(self.parts, list(self.results.keys)):
-            table = _table(["run", "scheme", *totals, "cause", "share", "where", "change"])
+            table = _Causes(["run", "scheme", *totals, "cause", "share", "where", "change"], [])
             for run in runs.to_dict("records"):
                 answered = [f"{run['answered']:.1%}"] if is_inference else []
                 name = ", ".join(filter(None, [run["scheme"], self.results.configuration(run)]))
                 name += " (not reached)" if self._missed(run["run"]) else ""
                 start = [run["run"][:8], name, *answered, readable(run["time_s"], "s")]
-                for cells in causes.get(run["run"], [[]]):
-                    table.add_row(*map(Text, [*start, *cells]))
+                for cells in causes.get(run["run"], [[""] * 4]):
+                    table.rows.append([*start, *cells])
                     start = [""] * len(start)
             heading = describe(point, self.results.keys)
             if heading:
@@ -190,6 +191,27 @@ def _places(results: Results, events: Events) -> Places:
 def _advice(remedy: Mapping[str, Any] | pd.Series) -> str:
     change = f" Change {remedy['keys'][0]}." if remedy["keys"] else ""
     return f"{remedy['share']:.0%} is down to {remedy['cause']}, at {remedy['where']}.{change}"
+
+
+@dataclass(frozen=True)
+class _Causes:
+    """A table of causes. On a narrow terminal its words share a column, so that no key is split."""
+
+    names: list[str]
+    rows: list[list[str]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        widths = [max(map(cell_len, column)) for column in zip(self.names, *self.rows, strict=True)]
+        names, rows = self.names, [dict(zip(self.names, row, strict=True)) for row in self.rows]
+        if sum(widths) + 2 * (len(widths) - 1) > options.max_width:
+            names = [*(name for name in names if name not in ("cause", "where", "change")), "cause"]
+            for row in rows:
+                row["cause"] += f", at {row['where']}" if row["where"] else ""
+                row["cause"] += f": change {row['change']}" if row["change"] else ""
+        table = _table(names)
+        for row in rows:
+            table.add_row(*(Text(row[name]) for name in names))
+        yield table
 
 
 def _table(names: list[str]) -> Table:

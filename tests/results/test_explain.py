@@ -148,3 +148,15 @@ def test_a_run_that_missed_the_target_does_not_pass_for_the_fastest(tmp_path):
     assert "reached" not in printed(explain(results), 120)
     assert "10 s to the target" in printed(explain(results, "fl", to_target=True))
     assert "10 s, and the target not reached" in printed(explain(results, "short", to_target=True))
+
+
+@pytest.mark.parametrize("run", [None, "fl"])
+def test_a_narrow_terminal_splits_no_key(tmp_path, run):
+    settings = {"nodes": {"2": {"link": {"reverse_capacity": 1e4}}}}
+    runs = [federated_round(name) | {"settings": settings} for name in ("fl", "hierarchical-fl")]
+    for each in runs:
+        each["links"] = [row | {"medium": "wired", "capacity_bps": 1e4} for row in each["links"]]
+    explanation = explain(write(tmp_path, runs), run)
+    for width in (80, 200):
+        rows = printed(explanation, width).partition("share")[2]
+        assert "nodes.2.link.reverse_capacity" in rows
