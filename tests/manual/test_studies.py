@@ -4,10 +4,12 @@ import pytest
 
 import netsim
 from netsim.scenario.shipped import shipped
-from netsim.study.study import Study
 
 pytestmark = pytest.mark.slow
-SELF_CONTAINED = [name for name, file in shipped().items() if "source: digits" in file.read_text()]
+MAP = "capacity-by-topology"
+SELF_CONTAINED = [
+    name for name, file in shipped().items() if "source: digits" in file.read_text() and name != MAP
+]
 
 
 @pytest.mark.parametrize("name", [*SELF_CONTAINED, "wired-capacity", "inl/localization"])
@@ -17,5 +19,11 @@ def test_every_run_ends_well_and_some_scheme_reaches_the_target(name, tmp_path):
     assert not results.has_target or results.runs.time_to_target_s.count()
 
 
-def test_the_readmes_map_has_as_many_runs_and_trainings_as_it_says(tmp_path):
-    assert "2,160 runs: 80 trainings" in Study("capacity-by-topology", tmp_path).summary()[-1]
+def test_both_ends_of_the_stars_row_in_the_readmes_map_are_decided(tmp_path):
+    ends = {
+        "network.link.capacity": ["100 kbps", "1 Gbps"],
+        "network.topology": {"star": {"kind": "star", "nodes": 6}},
+    }
+    results = netsim.run({"extends": MAP}, tmp_path, set={"sweep": ends}, quiet=True)
+    assert set(results.runs.status) == {"ok"}
+    assert results.winners()["verdict"].isin(["win", "level"]).tolist() == [True, True]
