@@ -21,7 +21,9 @@ NETS = """\
 from torch import nn
 def fixed(): return nn.Sequential(nn.Flatten(), nn.Linear(64, 4))
 def odd(in_features): return nn.Linear(in_features, 4)
-def pair(): return nn.Sequential(nn.Flatten(), nn.LSTM(64, 4))
+class Silent(nn.Linear):
+    def __init__(self): super().__init__(8, 4)
+    def forward(self, x): super().forward(x)
 """
 
 
@@ -39,9 +41,9 @@ def run(folder, old, new):
         ("kind: mlp", "kind: nets.py:fixed, hidden: [64]", ":2: model.hidden: has no effect"),
         ("kind: mlp", "kind: nets.py:fixed, latent: 2", ":2: .* model.latent is unused"),
         ("kind: mlp", "kind: nets.py:fxed", ":2: model.kind: .* did you mean 'fixed'"),
-        ("kind: mlp", "kind: nets.py:odd", ":2: .*in_features.* can pass shape, inputs"),
-        ("kind: mlp", "kind: nets.py:pair", ":2: .* returns a tuple"),
-        ("[fl]", "[fl, {kind: sl, cut: 9}]", ":7: schemes.sl.cut: the client would run 9"),
+        ("kind: mlp", "kind: nets.py:odd", ":2: .*in_features.* passes shape, inputs"),
+        ("kind: mlp", "kind: nets.py:Silent", ":2: .* returns .*None"),
+        ("[fl]", "[fl, {kind: sl, cut: 9}]", ":7: schemes.sl.cut: .* the client would run 9"),
         ("[fl]", "[fl, bn-dsgd]", "the model has none"),
         ("kind: star, nodes: 4", "kind: edges, edges: [{from: 1, to: Hub}]", ":5: .* node 'Hub'"),
     ],

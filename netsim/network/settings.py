@@ -13,7 +13,7 @@ from netsim.network.topology.shapes import Shape, Star, has_cell
 from netsim.network.transport import TRANSPORTS, TransportKind, TransportSettings
 from netsim.radio.settings import Antenna, RadioSettings
 from netsim.radio.wifi.defaults import with_phy_kind, with_wifi_defaults
-from netsim.radio.wifi.frames import MOST_PACKET_BITS
+from netsim.radio.wifi.settings import MOST_PACKET_BITS
 from netsim.settings import NodeName, Settings
 from netsim.units import Seconds
 

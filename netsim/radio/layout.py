@@ -25,7 +25,6 @@ from netsim.radio.settings import (
     UserSlices,
 )
 from netsim.radio.sites import Radios, cells_of, equip
-from netsim.radio.wifi.frames import air_interface
 from netsim.radio.wifi.settings import Wifi
 
 UPLINK, DOWNLINK, SIDELINK = range(3)
@@ -178,6 +177,8 @@ class RadioLayout:
             assert self.grid
             narrowest, needed = 1.0, self.grid.lowest_sinr / phy.harq_attempts
         elif isinstance(phy, Wifi):
+            from netsim.radio.wifi.frames import air_interface  # which loads the compiler
+
             narrowest, needed = self.units, air_interface(phy, self.units).lowest_snr
         else:
             narrowest = min(self.units, _NARROWEST_HZ)
@@ -199,6 +200,8 @@ class RadioLayout:
         """The rate of each link alone on the whole band, at a steady `snr`; with NR, roughly."""
         phy, duty = self.settings.phy, self.duties().mean(1)[self.direction[links]]
         if isinstance(phy, Wifi):
+            from netsim.radio.wifi.frames import air_interface
+
             return air_interface(phy, self.units).rates_bps(snr)
         if not isinstance(phy, NewRadio):
             efficiency = np.log2(1 + snr / 10 ** (phy.gap / 10))

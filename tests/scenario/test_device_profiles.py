@@ -75,7 +75,7 @@ def test_a_later_profile_replaces_only_the_earlier_figures_that_it_has(
 
 
 def test_the_choices_of_a_wrong_word_are_listed_as_they_are(write):
-    with pytest.raises(InputError, match=r"5g-urban, 5g-private, wan, ideal$"):
+    with pytest.raises(InputError, match=r"5g-private, wifi-office, wifi-factory, wan, ideal$"):
         settings(write(""), "network.preset=zzz")
 
 

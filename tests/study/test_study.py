@@ -1,4 +1,7 @@
+import base64
+import gzip
 import json
+import re
 import shutil
 
 import numpy as np
@@ -189,7 +192,8 @@ def test_a_report_is_renewed_when_the_tables_change_unless_it_is_the_users(tmp_p
     run(scenario, out)
     assert report.stat().st_mtime_ns == written
     run(scenario, out, set={CAPACITY: "1 Mbps"})
-    assert "8.05 s" in report.read_text("utf-8")
+    packed = re.search(r'id="data"[^>]*>([^<]*)', report.read_text("utf-8"))[1]
+    assert "8.05 s" in gzip.decompress(base64.b64decode(packed)).decode()
     report.write_text("my notes")
     run(scenario, out)
     assert report.read_text() == "my notes"

@@ -6,8 +6,7 @@ from typing import Any
 from netsim.errors import InputError
 from netsim.radio.pathloss import Tgax
 from netsim.radio.settings import FixedSlices, NewRadio, RadioSettings
-from netsim.radio.wifi.frames import WIDTHS_HZ
-from netsim.radio.wifi.settings import Wifi
+from netsim.radio.wifi.settings import WIDTHS_HZ, Wifi
 from netsim.settings import Settings
 
 _CHANNEL_6_HZ, _CHANNEL_36_HZ = 2.437e9, 5.18e9

@@ -28,11 +28,8 @@ TRIGGER_BITS, TRIGGER_STATION_BITS = 8 * 28, 8 * 6
 GROUP_ACK_BITS, GROUP_ACK_STATION_BITS = 8 * 22, 8 * 12
 """Of the Multi-STA BlockAck, which answers the stations of one trigger."""
 BUFFER_REPORT_BITS = 8 * 34
-MOST_PACKET_BITS = 8 * (2304 - 8)
-"""An MSDU, less its LLC header."""
 MOST_FRAME_BITS, LONGEST_FRAME_S = 8 * 65535, 5.484e-3
 NARROWEST_HZ = 20e6
-WIDTHS_HZ = (20e6, 40e6, 80e6, 160e6)
 
 _TENTH_LOST = -math.log(0.9) / (8 * 1458)
 _TARGET_DB = 1.0

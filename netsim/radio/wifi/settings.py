@@ -10,6 +10,9 @@ from netsim.settings import Count, Settings, Whole
 from netsim.units import Bits, Seconds, Watts
 
 LEGACY_RATES_MBPS = (6, 9, 12, 18, 24, 36, 48, 54)
+WIDTHS_HZ = (20e6, 40e6, 80e6, 160e6)
+MOST_PACKET_BITS = 8 * (2304 - 8)
+"""An MSDU, less its LLC header."""
 TOP_MCS = 11
 WINDOW = 64
 """The packets that one block acknowledgement covers."""

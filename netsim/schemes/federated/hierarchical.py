@@ -45,9 +45,6 @@ class HierarchicalFl(Federated):
     def outlasts_clients(self) -> bool:
         return False
 
-    def turns_before(self, node: Node) -> int:
-        return node.step - self.edge_rounds - 1  # the hub's first message has step `edge_rounds`
-
     def search_space(self) -> SearchSpace:
         return super().search_space() | {"edge_rounds": multiples(self.edge_rounds, 1 / 2, 2, 4)}
 
