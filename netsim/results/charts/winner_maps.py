@@ -15,6 +15,7 @@ from netsim.results.statistics.summary import criterion
 from netsim.results.statistics.winner_rule import winners
 from netsim.results.text.answer import is_alone, label, margin_text
 
+_LABEL_COLUMNS = 0.25
 VERDICTS = {
     "level": "level, within 10%",
     "tie": "undecided with these seeds",
@@ -104,8 +105,20 @@ def winner_maps(
         names = [results.keys[x].text(value) for value in columns]
         row_names = [results.keys[y].text(value) for value in rows] if y else [""]
         labels = results.keys[x].label, results.keys[y].label if y else ""
-        maps.append(WinnerMap(title, *labels, names, row_names, cells, crossings))
+        maps.append(WinnerMap(title, *labels, names, row_names, cells, apart(crossings)))
     return maps
+
+
+def apart(crossings: list[Crossing]) -> list[Crossing]:
+    """Those that are so close that one's label would hide the other's digits share one."""
+    shown: list[Crossing] = []
+    for each in sorted(crossings, key=lambda each: (each.row, each.column)):
+        if shown and each.row == shown[-1].row and each.column - shown[-1].column < _LABEL_COLUMNS:
+            last = shown.pop()
+            text, tentative = f"{last.text}, {each.text}", last.tentative or each.tentative
+            each = Crossing(last.row, last.column, text, tentative)
+        shown.append(each)
+    return shown
 
 
 def _cell(point: int, row: dict[str, Any], by: str) -> Cell:
