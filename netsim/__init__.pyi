@@ -8,3 +8,4 @@ from .study.models import load_inputs as load_inputs
 from .study.models import load_models as load_models
 from .study.sizing.size import size as size
 from .study.study import run as run
+from .study.tensorboard import TensorBoard as TensorBoard

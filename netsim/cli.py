@@ -73,17 +73,23 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Make every run anew, whatever the cache holds.")
     ] = False,
+    tensorboard: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the scores there for TensorBoard.")
+    ] = None,
 ) -> None:
     """Run every scheme at every sweep point, and print the comparison.
 
     Runs that the output folder already holds are skipped.
     """
     from netsim.study.study import Study
+    from netsim.study.tensorboard import TensorBoard
 
     study = Study(scenario, out, overrides or (), shard, device, force)
+    on_scoring = TensorBoard(tensorboard) if tensorboard else None
     with _interruptible("The same command without --force" if force else "The same command"):
-        done = study.run(workers, scheduler, quiet=False)
-    shown, planned = len(done.results.runs) if done.results else 0, len(study.plan.planned)
+        done = study.run(workers, scheduler, quiet=False, on_scoring=on_scoring)
+    shown = (done.results.runs["status"] != "running").sum() if done.results else 0
+    planned = len(study.plan.planned)
     folder = done.results.folder if done.results else study.folder
     if shown < planned:
         print(f"{folder} holds {shown:,} of this scenario's {planned:,} runs so far.")

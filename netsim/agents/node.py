@@ -54,6 +54,10 @@ class Node:
         """A counter that the agent may raise. Messages sent at a lower one are too late for it."""
         self.state: dict[str, Any] = {}
         """The place for what the agent keeps from one round to the next."""
+        self.saved: dict[str, Any] = {}
+        """What a savepoint had in `state`, until `keep` asks for it."""
+        self.rounds_saved = 0
+        """The rounds that were done before the agent was started; 0 unless it is resumed."""
         self._follows = True
         self._mail = Mailbox()
         self._waiters: list[tuple[str, asyncio.Future[None]]] = []
@@ -82,6 +86,14 @@ class Node:
         for round in self._runtime.rounds():
             self.begin(round)
             yield round
+
+    def keep(self, name: str, first: Result) -> Result:
+        """What `state` has under `name`. That is `first` to begin with, or in a resumed training
+        what was saved; an object is then `first`, restored by its `load_state_dict`."""
+        if name in self.saved:
+            self.state[name] = learning.restored(self.saved.pop(name), first)
+        kept: Result = self.state.setdefault(name, first)
+        return kept
 
     def send(self, to: str | Sequence[str], payload: Any, kind: str = "data") -> None:
         """Hand `payload`, as it is now, to the network. This never waits.
@@ -265,6 +277,10 @@ class Node:
         self._runtime.offer(self, state)
 
     # What follows is for the runtime that runs the node.
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self._mail.since(0))
 
     @property
     def waiting_for(self) -> list[str]:

@@ -12,6 +12,9 @@ from .models.tryout import Tryout as Tryout
 from .models.tryout import try_out as try_out
 from .payload import Encoded as Encoded
 from .problem import Problem as Problem
+from .state_file import load_state as load_state
+from .state_file import restored as restored
+from .state_file import save_state as save_state
 from .stopwatch import Jobs as Jobs
 from .stopwatch import time_in_turns as time_in_turns
 from .training.host import Host as Host

@@ -20,7 +20,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from netsim.trace.folder import CACHE, checksum, file_checksum
 
-_ENTRIES = ("recordings", "runs", "heats", "failed")
+_ENTRIES = ("recordings", "savepoints", "runs", "running", "heats", "failed")
+_CHANGING = ("savepoints", "running", "failed")
+"""Another command may take an entry of these away."""
 SECTIONS = ("work", "locks", *_ENTRIES)
 
 _RECORD = "entry.json"
@@ -40,8 +42,12 @@ class Cache:
         self._scratch, self._numbers = self.root / "work", count()
 
     def path(self, section: str, name: str) -> Path:
-        """Where an entry lies. The sections are `recordings`, `runs`, `heats` and `failed`."""
+        """Where an entry lies."""
         return self.root / section / name
+
+    def names(self, section: str, training: str = "") -> list[str]:
+        """Those of a section's entries, or of one training's. Some may be damaged."""
+        return sorted(name for name in os.listdir(self.root / section) if name.startswith(training))  # noqa: PTH208
 
     def entry(self, section: str, name: str) -> dict[str, Any] | None:
         """An entry's `row`, and the `bytes`, `mtime_ns` and `crc32` of each of its `files`.
@@ -53,7 +59,7 @@ class Cache:
         if entry := self._known.get((section, name)):
             return entry
         entry = _read_entry(f"{self.root}/{section}/{name}", name)
-        if entry and section != "failed":  # another command may be about to try that again
+        if entry and section not in _CHANGING:
             self._known[section, name] = entry
         return entry
 
@@ -155,19 +161,19 @@ class Cache:
             crc32 = self._linked[identity] = file_checksum(file)
         return {"bytes": stat.st_size, "mtime_ns": stat.st_mtime_ns, "crc32": crc32}
 
-    def forget_failure(self, run: str) -> None:
-        """Removes a run's last failure, before it is tried again."""
-        if (folder := self.path("failed", run)).exists():
+    def drop(self, section: str, name: str) -> None:
+        """Removes a savepoint, a run that was under way, or a failure that is to be tried again."""
+        if (folder := self.path(section, name)).exists():
             with self.lock:
                 self.remove(folder)
 
     def discard(self, names: Collection[str], spared: Collection[str]) -> None:
-        """Removes recordings and runs, and all that was made from them unless it is `spared`."""
+        """Removes trainings and runs, and all that was made from them unless it is `spared`."""
         self.is_ignored = False
         with self.lock:
             entries = [path for section in _ENTRIES for path in (self.root / section).iterdir()]
             rows = {path.name: self.outcome(path.name) or {} for path in entries}
-            gone = set(names)
+            gone = {*names, *(name for name in rows if name.partition("-")[0] in names)}
             for _ in range(2):  # the replays of recordings, then the copies of those
                 gone |= {name for name, row in rows.items() if row.get("made_from") in gone}
                 gone -= set(spared) - set(names)

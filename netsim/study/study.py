@@ -15,7 +15,7 @@ from netsim.learning.data.sources import forget_folders
 from netsim.scenario.points import experiments
 from netsim.scenario.source import Overrides, ScenarioLike, load_source
 from netsim.study.cache import Cache
-from netsim.study.execution.progress import ProgressDisplay
+from netsim.study.execution.progress import OnScoring, ProgressDisplay
 from netsim.study.execution.session import Session
 from netsim.study.output.published_files import refuse_foreign_files
 from netsim.study.output.publisher import Publisher
@@ -45,6 +45,7 @@ def run(
     shard: str | None = None,
     force: bool = False,
     quiet: bool = False,
+    on_scoring: OnScoring | None = None,
 ) -> "Results":
     """Run every scheme at every sweep point, skipping the runs that `out` already holds.
 
@@ -59,13 +60,15 @@ def run(
         shard: "I/N", to do only the Ith of N parts.
         force: make every run anew, whatever the cache holds.
         quiet: print neither notes nor progress.
+        on_scoring: is given a dict for each scoring while a training runs, one at a time. It has
+            `scheme`, `seed`, `training` (a hash), `round`, `progress` and the scores.
 
     Raises:
         InputError: the scenario, or a file that it names, is wrong. A run that fails for another
             reason raises nothing; its row in `runs` has the status "failed".
     """
     study = Study(scenario, out, set, shard, device, force)
-    results = study.run(workers, scheduler, quiet).results
+    results = study.run(workers, scheduler, quiet, on_scoring).results
     if results is None:
         raise InputError("no run has finished here yet", place=str(study.folder))
     return results
@@ -145,9 +148,17 @@ class Study:
         )
         return [*lines, f"{self.plan.name}, {work}{more}"]
 
-    def run(self, workers: int | None, scheduler: str | None, quiet: bool) -> StudyResult:
+    def run(
+        self,
+        workers: int | None,
+        scheduler: str | None,
+        quiet: bool,
+        on_scoring: OnScoring | None = None,
+    ) -> StudyResult:
         """Does what is left."""
-        display = ProgressDisplay(quiet)
+        if on_scoring is not None and not callable(on_scoring):
+            raise InputError(f"found {on_scoring!r}, expected a function", place="on_scoring")
+        display = ProgressDisplay(quiet, on_scoring)
         for line in self.summary():
             display.say(line)
         if workers is None and scheduler is None and len(self._planned) == 1:

@@ -35,6 +35,7 @@ RUN_FILES = {table: f"{table}.parquet" for table in TABLES} | {
 """The name that a run's file has in the cache, by the published folder that shows it."""
 
 WEIGHTS = RUN_FILES["weights"]
+SO_FAR = "so-far"
 
 _DESCRIPTION, _CHECKSUM = b"netsim_description", b"netsim_crc32"
 _GENERATOR = b'<meta name="generator" content="netsim">'

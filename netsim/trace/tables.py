@@ -3,6 +3,8 @@
 import pyarrow as pa
 
 FORMAT_VERSION = 1
+ENDED = ("ok", "diverged")
+"""The statuses of a run that got to its end."""
 
 _TEXT, _INT, _REAL, _BOOL = pa.string(), pa.int64(), pa.float64(), pa.bool_()
 
@@ -54,7 +56,7 @@ TABLES = {
         _SCHEME,
         ("kind", _TEXT, "the scheme's kind"),
         ("seed", _INT, "the scenario's seed"),
-        ("status", _TEXT, "ok, diverged or failed"),
+        ("status", _TEXT, "ok, diverged or failed; or running, with its rounds so far"),
         ("error", _TEXT, "why the run diverged or failed"),
         ("note", _TEXT, "what its totals do not show, such as lost messages or an early end"),
         ("ideals", _TEXT, "the textbook ideals in its network, which no real one has"),

@@ -3,11 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from netsim.agents.runtime.recording import Recording
+from netsim.agents.runtime.run_length import RunLength
 from netsim.errors import SimulationError
-from netsim.learning.settings import Target
 from netsim.learning.training.thread_pool import ThreadPool
 from netsim.trace.writer import TraceWriter
 
@@ -17,18 +17,22 @@ if TYPE_CHECKING:
 _DIVERGED_LOG_LOSS = 1e8
 
 
-@dataclass(frozen=True)
-class RunLength:
-    """How long a run goes on, as far as that does not depend on time."""
+class Progress(NamedTuple):
+    """The `share` of some work that is done, and any scoring that has just been made."""
 
-    rounds: int = 1
-    score_every_rounds: int = 1
-    stop_at: Target | None = None
-    stop_bits: float | None = None
+    share: float
+    scoring: dict[str, float] | None = None
+
+
+Report = Callable[[Progress], None]
+
+
+def ignore(progress: Progress) -> None:
+    """A `Report` to nobody."""
 
 
 class Observer:
-    """Scores with `judge`, if there is one, and tells `report` how much of the run is done."""
+    """Scores with `judge`, if there is one, after the scorings of any `earlier` rounds."""
 
     def __init__(
         self,
@@ -36,10 +40,11 @@ class Observer:
         length: RunLength,
         writer: TraceWriter,
         pool: ThreadPool,
-        report: Callable[[float], None],
+        report: Report = ignore,
+        earlier: Recording | None = None,
     ) -> None:
         self.judge, self.rounds, self.pool = judge, length.rounds, pool
-        self._length, self._writer, self._report = length, writer, report
+        self.length, self._writer, self._report = length, writer, report
         self.final = float(length.rounds)
         """The progress at which the run ends."""
         self.scores: list[dict[str, float]] = []
@@ -58,7 +63,11 @@ class Observer:
         self._crossing = length.stop_at.crossing() if length.stop_at else None
         self.guess = judge.guess() if judge else {}
         """The scores of a constant answer."""
-        if judge:
+        if earlier:
+            self.scores = list(earlier.scores)
+            for row in self.scores if self._crossing else ():
+                self._has_crossed(row)
+        elif judge:
             self._score(judge, 0.0, judge.start)
 
     @property
@@ -70,14 +79,26 @@ class Observer:
         """The progress of the latest scoring."""
         return self.scores[-1]["progress"] if self.scores else 0.0
 
+    @property
+    def can_go_on(self) -> bool:
+        """Whether a longer run would have done all that this one has, and more."""
+        has_crossed = self._crossing and self._crossing.is_settled
+        # A longer run that its bits stop would end with the weights of a scoring before this one.
+        is_extra = self.length.stop_bits and self.rounds % self.length.score_every_rounds
+        return self.scored == self.rounds and not (self.diverged or has_crossed or is_extra)
+
+    def pause_after(self, round: int) -> None:
+        """End as if `round` had been planned as the last, if it is scored and no stop has come."""
+        if round < self.final == self.rounds and self.length.scores_at(round):
+            self.rounds, self.final = round, float(round)
+
     def count_bits(self, progress: float, bits: int) -> None:
         """Count `bits` against the budget, from the scoring at `progress` on."""
         self._unscored_bits[progress] += bits
 
     def wants(self, progress: float) -> bool:
         """Whether there is a scoring at `progress`."""
-        skipped = progress % 1 == 0 and progress % self._length.score_every_rounds != 0
-        return self.scored < progress <= self.final and (not skipped or progress == self.rounds)
+        return self.scored < progress <= self.final and self.length.scores_at(progress)
 
     def hand_in(self, node: str, progress: float, state: Any) -> None:
         """Take `node`'s checkpoint, and score once all holders have made theirs."""
@@ -123,7 +144,7 @@ class Observer:
             states = self.latest | {node: state() for node, state in self.offers.items()} | states
         for stage in [stage for stage in self._unscored_bits if stage <= progress]:
             self._scored_bits += self._unscored_bits.pop(stage)
-        if self._scored_bits > (self._length.stop_bits or math.inf):
+        if self._scored_bits > (self.length.stop_bits or math.inf):
             self.final = self.scored
         else:
             self._score(self.judge, progress, states)
@@ -142,8 +163,12 @@ class Observer:
             rows = len(columns["node"])
             stamp = {"round": [math.ceil(progress)] * rows, "progress": [progress] * rows}
             self._writer.write(table, stamp | columns)
+        if self._has_crossed(row) or self.diverged:
+            self.final = progress
+        self._report(Progress(progress / self.length.rounds, row))
+
+    def _has_crossed(self, row: dict[str, float]) -> bool:
+        """Takes the next scoring, and says whether a stop at the target is due."""
         if self._crossing:
             self._crossing.add(row)
-        if self.diverged or (self._crossing and self._crossing.is_settled):
-            self.final = progress
-        self._report(progress / self.rounds)
+        return bool(self._crossing and self._crossing.is_settled)

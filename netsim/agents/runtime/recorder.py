@@ -1,17 +1,20 @@
 """Trains a timing-blind team on an instant network, and writes down what each node does."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from netsim.agents.mail import Message
 from netsim.agents.node import Node, Work
+from netsim.agents.runtime import savepoint
 from netsim.agents.runtime.base import Runtime
-from netsim.agents.runtime.observer import Observer, RunLength
+from netsim.agents.runtime.observer import Observer
 from netsim.agents.runtime.recording import (
     CHECKPOINT,
     CODE,
@@ -21,19 +24,28 @@ from netsim.agents.runtime.recording import (
     RECV,
     SEND,
     Recording,
+    program_for,
 )
 from netsim.agents.team import Team
-from netsim.errors import SimulationError
 from netsim.kernel import Clock, Loop
 from netsim.learning.payload import Encoded
-from netsim.learning.training.thread_pool import Batchable, ThreadPool, is_heavy
-from netsim.trace.writer import TraceWriter
+from netsim.learning.stateful import UnsavableError
+from netsim.learning.training.thread_pool import Batchable, is_heavy
 
 _OPERATIONS_HELD = 2**16
 _GROWTH_BETWEEN_TESTS = 1.25
 
 OutOfTime = Callable[[Recording], bool]
 """Whether a training, as far as it has been recorded, outlasts every budget of simulated time."""
+
+
+@dataclass(frozen=True)
+class Leg:
+    """A stretch of a training that can be resumed. Without a `savepoint` it is the first."""
+
+    savepoint: Path | None = None
+    host_s: float = math.inf
+    """After so long, it ends with the next round that is scored."""
 
 
 class _Recorder(Runtime):
@@ -43,7 +55,12 @@ class _Recorder(Runtime):
     """
 
     def __init__(
-        self, team: Team, observer: Observer, file: BinaryIO, out_of_time: OutOfTime | None
+        self,
+        team: Team,
+        observer: Observer,
+        file: BinaryIO,
+        out_of_time: OutOfTime | None,
+        leg: Leg,
     ) -> None:
         super().__init__(Loop(Clock(), timeless=True), list(team.agents), observer)
         self._file, self._written = file, 0
@@ -53,12 +70,38 @@ class _Recorder(Runtime):
         self._unheard: dict[str, frozenset[str]] = {}
         """Once the run's end is known: for each node, the holders that it has had no news from."""
         self._unheard_by_sender: dict[int, frozenset[str]] = {}
+        self._rounds_saved = self._resume(team, leg.savepoint) if leg.savepoint else 0
+        self._begun = self._rounds_saved + 1
+        """The latest round that any node has been given."""
+        self._pause_at_s = time.monotonic() + leg.host_s
+
+    def _resume(self, team: Team, folder: Path) -> int:
+        earlier, program = Recording.load(folder), program_for(self.observer.length, folder)
+        savepoint.restore(team, self.nodes, folder, earlier.rounds)
+        self.kinds = {kind: code for code, kind in enumerate(earlier.kinds)}
+        self._file.write(program.tobytes())
+        sent = program["amount"][program["code"] == SEND]
+        self._written, self._has_sent = len(program), len(sent) > 0
+        self.observer.count_bits(0, sum(sent.tolist()))
+        return earlier.rounds
 
     def recording(self) -> Recording:
         observer = self.observer
         assert observer.judge is not None
         scored = (observer.judge.holders, observer.scores, observer.guess, observer.diverged)
-        return Recording(list(self.nodes), list(self.kinds), *scored, self._out_of_time)
+        to_spare = self._begun < observer.rounds and observer.finished
+        ending = (observer.rounds, to_spare, self._out_of_time)
+        return Recording(list(self.nodes), list(self.kinds), *scored, *ending)
+
+    def rounds(self) -> Iterator[int]:
+        """The first node to get through a round decides for all whether the leg ends there."""
+        round = self._rounds_saved + 1
+        while round <= self.observer.rounds:
+            self._begun = max(self._begun, round)
+            yield round
+            if round == self._begun and time.monotonic() >= self._pause_at_s:
+                self.observer.pause_after(round)
+            round += 1
 
     def goes_on(self, node: Node) -> bool:
         could_matter = bool(self._unheard.get(node.name)) and node.progress <= self.observer.rounds
@@ -128,44 +171,21 @@ class _Recorder(Runtime):
 
 
 def record(
-    team: Team, observer: Observer, folder: Path, out_of_time: OutOfTime | None = None
+    team: Team,
+    observer: Observer,
+    folder: Path,
+    out_of_time: OutOfTime | None = None,
+    leg: Leg | None = None,
 ) -> None:
-    """Train `team`, and leave its program and its `Recording` in `folder`."""
+    """Train `team`, and leave its program and its `Recording` in `folder`.
+
+    A `leg` that no stop has ended leaves the nodes' state too, if that can be saved.
+    """
     with (folder / PROGRAM).open("wb") as file:
-        recorder = _Recorder(team, observer, file, out_of_time)
+        recorder = _Recorder(team, observer, file, out_of_time, leg or Leg())
         recorder.run_team(team)
         recorder.flush()
     recorder.recording().save(folder)
-
-
-def verify_blind(make_team: Callable[[], Team], length: RunLength) -> None:
-    """Check that a team does the same whichever of its agents gets to run first.
-
-    The loop refuses timers and the clock. This catches what it cannot see: agents that share
-    state behind the network's back, or draw from a random stream that is not their own.
-    """
-    outcomes = []
-    for backwards in (False, True):
-        team = make_team()
-        order = list(team.agents.items())[:: -1 if backwards else 1]
-        with TemporaryDirectory() as scratch, TraceWriter(Path(scratch), "") as writer:
-            folder = Path(scratch)
-            observer = Observer(team.judge, length, writer, ThreadPool(), lambda _: None)
-            record(replace(team, agents=dict(order)), observer, folder)
-            outcomes.append((repr(observer.scores), _actions(folder)))
-    if outcomes[0] != outcomes[1]:
-        raise SimulationError(
-            "the scheme is declared timing-blind, but what it learns or sends depends on which "
-            "agent runs first; let agents share nothing but messages and draw only from named "
-            "streams, or set `timing_blind = False`"
-        )
-
-
-def _actions(folder: Path) -> dict[str, list[tuple[Any, ...]]]:
-    """What each node computed and sent, in its own order."""
-    recording, program = Recording.load(folder), np.fromfile(folder / PROGRAM, OPERATION)
-    actions: dict[str, list[tuple[Any, ...]]] = {name: [] for name in recording.nodes}
-    for progress, amount, node, peer, _, _, code, _ in program[program["code"] != RECV].tolist():
-        receiver = recording.nodes[peer] if code == SEND else None
-        actions[recording.nodes[node]].append((progress, amount, receiver))
-    return actions
+    if leg and observer.can_go_on:
+        with suppress(UnsavableError):
+            savepoint.save(team, recorder.nodes, folder)

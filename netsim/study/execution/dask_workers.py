@@ -18,16 +18,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from netsim.agents.runtime.observer import Progress, Report
 from netsim.errors import InputError
 from netsim.learning.data.sources import forget_folders
 from netsim.settings import content_digest, files_in
-from netsim.study.execution.work_unit import (
-    Failure,
-    Outcome,
-    ReportProgress,
-    WorkerLostError,
-    WorkUnit,
-)
+from netsim.study.execution.work_unit import Failure, Outcome, WorkerLostError, WorkUnit
 from netsim.study.execution.workers import Workers
 from netsim.study.trials.environment import code_digest
 from netsim.study.trials.inputs import inputs_of
@@ -87,14 +82,17 @@ class DaskWorkers(Workers):
         return len(self._known)
 
     def submit(
-        self, unit: WorkUnit, folder: Path, report: ReportProgress, threads: int
+        self, unit: WorkUnit, folder: Path, report: Report, threads: int
     ) -> Future[Outcome]:
         worker = next(worker for worker in self._known if worker not in self._busy)
         self._busy.add(worker)
         inputs = {path: self._digest(path) for path in _paths(unit)}
-        return self._threads.submit(self._perform, PortableUnit.of(unit, inputs), folder, worker)
+        portable = PortableUnit.of(unit, inputs)
+        return self._threads.submit(self._perform, portable, folder, report, worker)
 
-    def _perform(self, portable: "PortableUnit", folder: Path, worker: str) -> Outcome:
+    def _perform(
+        self, portable: "PortableUnit", folder: Path, report: Report, worker: str
+    ) -> Outcome:
         from distributed import KilledWorker
 
         sent: dict[str, Files] = {}
@@ -117,8 +115,10 @@ class DaskWorkers(Workers):
             return Failure.of(error)
         finally:
             self._busy.discard(worker)
-        outcome, files = reply
+        outcome, files, reports = reply
         _write(files, folder)
+        for progress in reports:
+            report(progress)
         return outcome
 
     def close(self) -> None:
@@ -164,7 +164,7 @@ class PortableUnit:
 
 def _on_worker(
     portable: PortableUnit, sent: Mapping[str, Files]
-) -> tuple[Outcome, Files] | list[str]:
+) -> tuple[Outcome, Files, list[Progress]] | list[str]:
     from distributed import get_worker
 
     worker = get_worker()
@@ -173,8 +173,9 @@ def _on_worker(
         unit = portable.open(Path(worker.local_directory, "netsim"), sent)
         if isinstance(unit, list):
             return unit
-        outcome = unit.perform(Path(folder), lambda _: None, worker.state.nthreads)
-        return outcome, {} if isinstance(outcome, Failure) else _read(Path(folder))
+        reports: list[Progress] = []
+        outcome = unit.perform(Path(folder), reports.append, worker.state.nthreads)
+        return outcome, {} if isinstance(outcome, Failure) else _read(Path(folder)), reports
 
 
 def _find(path: Path, digest: str, kept: Path, sent: Mapping[str, Files]) -> Path | None:

@@ -1,11 +1,15 @@
 """Progress bars for a terminal, and an occasional line for a log file or a notebook."""
 
+import math
+import threading
 import time
-from collections.abc import Hashable
-from typing import Self
+from collections.abc import Callable, Hashable
+from typing import Any, Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, Task, TextColumn, TimeElapsedColumn
+
+OnScoring = Callable[[dict[str, Any]], object]
 
 _LOG_EVERY_S = 30.0
 
@@ -17,7 +21,9 @@ def _bar(kind: str) -> int:
 class ProgressDisplay:
     """Shows on standard error how far the tuning, the trainings and the runs have come."""
 
-    def __init__(self, quiet: bool) -> None:
+    def __init__(self, quiet: bool, on_scoring: OnScoring | None = None) -> None:
+        self._on_scoring, self._one_call = on_scoring, threading.Lock()
+        self._callback_error: Exception | None = None
         self._console = Console(
             stderr=True, quiet=quiet, force_jupyter=False, markup=False, emoji=False
         )
@@ -26,6 +32,7 @@ class ProgressDisplay:
             BarColumn(),
             TextColumn("{task.fields[done]:,}/{task.total:,}"),
             TimeElapsedColumn(),
+            TextColumn("{task.fields[score]}", markup=False),
             console=self._console,
             transient=True,
             redirect_stdout=False,
@@ -34,7 +41,7 @@ class ProgressDisplay:
             disable=quiet or not self._console.file.isatty(),
         )
         self._tasks = [
-            self._bars.add_task(name, total=0, done=0, visible=False)
+            self._bars.add_task(name, total=0, done=0, score="", visible=False)
             for name in ("Tuning", "Training", "Simulating")
         ]
         self._shares: list[dict[Hashable, float]] = [{}, {}, {}]
@@ -57,7 +64,7 @@ class ProgressDisplay:
         """Starts the bars afresh, with these totals."""
         self._done = [0, 0, 0]
         for task, total in zip(self._tasks, (0, trainings, runs), strict=True):
-            self._bars.reset(task, total=total, visible=total > 0, done=0)
+            self._bars.reset(task, total=total, visible=total > 0, done=0, score="")
 
     def expect_heats(self, heats: int, later: int) -> None:
         """Adds a wave of `heats` to those that are done. About so many more will follow `later`."""
@@ -68,8 +75,26 @@ class ProgressDisplay:
         self._shares[_bar(kind)][unit] = share
         self._update(_bar(kind))
 
+    def scored(self, kind: str, scoring: dict[str, Any], metric: str) -> None:
+        """Shows a training's latest `metric`, and hands the scoring to the user's callback."""
+        if metric in scoring and not math.isnan(scoring[metric]):
+            text = f"{scoring['scheme']}, round {scoring['round']}: {metric} {scoring[metric]:.3g}"
+            self._bars.update(self._tasks[_bar(kind)], score=text)
+        with self._one_call:
+            if self._on_scoring and not self._callback_error:
+                try:
+                    self._on_scoring(scoring)
+                except Exception as error:
+                    self._callback_error = error
+
+    def raise_callback_error(self) -> None:
+        """A callback runs amid a training, which is not to fail for its fault."""
+        if self._callback_error:
+            raise self._callback_error
+
     def finish(self, kind: str, unit: Hashable) -> None:
         """A work unit has ended."""
+        self._bars.update(self._tasks[_bar(kind)], score="")
         self._shares[_bar(kind)].pop(unit, None)
         self._done[_bar(kind)] += 1
         self._update(_bar(kind))
@@ -81,4 +106,9 @@ class ProgressDisplay:
         if self._bars.disable and time.monotonic() > self._logged_s + _LOG_EVERY_S:
             self._logged_s = time.monotonic()
             shown = (task for task in self._bars.tasks if task.visible)
-            self.say(", ".join(f"{task.description} {task.percentage:.0f}%" for task in shown))
+            self.say(", ".join(map(_line, shown)))
+
+
+def _line(task: Task) -> str:
+    score = task.fields["score"]
+    return f"{task.description} {task.percentage:.0f}%" + (f" ({score})" if score else "")

@@ -2,21 +2,21 @@
 
 import errno
 import gc
+import math
 import platform
 import re
 import time
 import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from netsim.agents.runtime.observer import Report
 from netsim.errors import InputError
 from netsim.study.trials.environment import library_versions, require_same
 from netsim.study.trials.heat import Attempt, Heat
 from netsim.study.trials.trial import Trial
 
-ReportProgress = Callable[[float], None]
 Kind = Literal["training", "replay", "coupled", "heat"]
 
 _LONG_S = 5.0
@@ -67,22 +67,25 @@ class WorkUnit:
     """The versions that its hash stands for."""
     attempts: tuple[Attempt, ...] = ()
     """Those of a heat."""
+    leg_s: float = math.inf
+    """How long a training goes on before it pauses to be saved."""
 
-    def perform(self, folder: Path, report: ReportProgress, threads: int) -> Outcome:
+    def perform(self, folder: Path, report: Report, threads: int) -> Outcome:
         """Fills `folder`, and returns the run's row.
 
         Bad input and a full disk are raised, because no other unit would fare better.
         """
         # Only here, so that checking a scenario does not wait for the runtime to load.
         from netsim.study.trials.simulation import Simulation
+        from netsim.study.trials.training import Training
 
         require_same(self.environment)
         start = time.perf_counter()
         simulation = Simulation(self.trial, folder, report, threads)
         try:
             if self.kind == "training":
-                simulation.record(self.others)
-                row = {}
+                training = Training(simulation, self.run, self.others)
+                row = training.perform(self.recording, self.leg_s)
             elif self.kind == "heat":
                 row = Heat(simulation, self.attempts).perform(self.recording)
             else:

@@ -15,13 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from netsim.study.execution.work_unit import (
-    Failure,
-    Outcome,
-    ReportProgress,
-    WorkerLostError,
-    WorkUnit,
-)
+from netsim.agents.runtime.observer import Progress, Report
+from netsim.study.execution.work_unit import Failure, Outcome, WorkerLostError, WorkUnit
 from netsim.usercode import pickling
 
 # Ctrl-C reaches every process of the terminal, but only the parent should answer it.
@@ -45,7 +40,7 @@ class Workers:
         return 1
 
     def submit(
-        self, unit: WorkUnit, folder: Path, report: ReportProgress, threads: int
+        self, unit: WorkUnit, folder: Path, report: Report, threads: int
     ) -> Future[Outcome]:
         """Starts a work unit that writes into `folder`."""
         future: Future[Outcome] = Future()
@@ -77,7 +72,7 @@ class LocalWorkers(Workers):
         self._size = min(self._asked, fitting)
 
     def submit(
-        self, unit: WorkUnit, folder: Path, report: ReportProgress, threads: int
+        self, unit: WorkUnit, folder: Path, report: Report, threads: int
     ) -> Future[Outcome]:
         self._processes = [process for process in self._processes if not process.ended]
         idle = [process for process in self._processes if not process.busy]
@@ -111,10 +106,10 @@ class _Process:
             env=os.environ | {"PYTHONPATH": paths},
         )
 
-    def perform(self, request: bytes, report: ReportProgress) -> Outcome:
+    def perform(self, request: bytes, report: Report) -> Outcome:
         try:
             _send(self.child.stdin, request)
-            while isinstance(reply := pickle.load(self.child.stdout), float):
+            while isinstance(reply := pickle.load(self.child.stdout), Progress):
                 report(reply)
         except (EOFError, OSError, pickle.UnpicklingError):
             raise WorkerLostError(f"exit status {self.end()}") from None
@@ -166,6 +161,6 @@ def serve() -> None:
             reply(Failure.of(error))
             continue
         try:
-            reply(unit.perform(folder, lambda share: reply(float(share)), threads))
+            reply(unit.perform(folder, reply, threads))
         except Exception as error:
             reply(error)

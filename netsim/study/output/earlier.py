@@ -22,6 +22,7 @@ from netsim.trace.folder import (
     read_about,
     read_whole,
 )
+from netsim.trace.tables import ENDED
 
 Checksums = Mapping[str, Mapping[str, int]]
 """By run and table."""
@@ -35,8 +36,9 @@ class PublishedStudy:
     name: str
     scenario: str | None
     runs: Checksums
-    """Those that did not fail. A run has no checksums if the table `runs` is damaged."""
-    failed: frozenset[str] = frozenset()
+    """Those that got to their end. A run has no checksums if the table `runs` is damaged."""
+    unfinished: frozenset[str] = frozenset()
+    """Those that failed, or were still training."""
 
     @classmethod
     def read(cls, folder: Path) -> "PublishedStudy":
@@ -48,10 +50,10 @@ class PublishedStudy:
             runs: Checksums = {Path(name).stem: {} for name in found if name != WHOLE}
             return cls(folder, str(about.get("name")), about.get("scenario"), runs)
         statuses = zip(table["run"].to_pylist(), table["status"].to_pylist(), strict=True)
-        failed = frozenset(run for run, status in statuses if status == "failed")
-        runs = {run: files for run, files in description["files"].items() if run not in failed}
+        unfinished = frozenset(run for run, status in statuses if status not in ENDED)
+        runs = {run: files for run, files in description["files"].items() if run not in unfinished}
         about = description["about"]
-        return cls(folder, about["name"], about["scenario"], runs, failed)
+        return cls(folder, about["name"], about["scenario"], runs, unfinished)
 
     def is_within(self, successors: Checksums) -> bool:
         """Whether each of its runs is among `successors`, with the same traces and weights."""
@@ -79,7 +81,7 @@ class PublishedStudy:
         for table in RUN_FILES:
             for name, file in own_files(self.folder / table).items():
                 run = Path(name).stem
-                if file.is_file() and (name == WHOLE or run in self.runs or run in self.failed):
+                if file.is_file() and (name == WHOLE or run in self.runs or run in self.unfinished):
                     (fresh / table).mkdir(exist_ok=True)
                     link(file.path, fresh / table / name)
         copy_as_run(self.folder, fresh / SOURCE, kept / SOURCE)

@@ -83,7 +83,7 @@ class Publisher:
                 self._say(f"The report was not renewed: {error}")
 
     def _may_replace(self, there: PublishedStudy, tables: Tables) -> bool:
-        is_complete = len(tables.rows) == len(self._plan.planned) and bool(tables.finished)
+        is_complete = tables.settled == len(self._plan.planned) and bool(tables.finished)
         continues = there.scenario == self._plan.id and there.is_within(tables.finished)
         return is_complete or continues or not there.runs
 

@@ -19,7 +19,7 @@ from netsim.study.planning.plan import StudyPlan, labels, tunings
 from netsim.study.planning.run import Run
 from netsim.study.trials.environment import library_versions
 from netsim.trace.folder import RUN_FILES, WHOLE, published_name, sealed
-from netsim.trace.tables import FORMAT_VERSION, TABLES
+from netsim.trace.tables import ENDED, FORMAT_VERSION, TABLES
 
 Files = dict[str, dict[str, str | bytes]]
 """For each published folder, its files' names and their bytes, or their paths in the cache."""
@@ -55,8 +55,13 @@ class Tables:
 
     @property
     def finished(self) -> dict[str, dict[str, int]]:
-        """The checksums of the runs that did not fail."""
-        return {row["run"]: row["checksums"] for row in self.rows if row["status"] != "failed"}
+        """The checksums of the runs that got to their end."""
+        return {row["run"]: row["checksums"] for row in self.rows if row["status"] in ENDED}
+
+    @property
+    def settled(self) -> int:
+        """How many runs have finished or failed."""
+        return sum(row["status"] != "running" for row in self.rows)
 
 
 def _gather(
@@ -65,15 +70,18 @@ def _gather(
     """The rows of `runs`, and the files of those runs."""
     settled = [(planned, run) for planned in plan.planned if (run := planned.run)]
     uses = Counter(run.id for _, run in settled)
-    rows = []
+    rows, running = [], set(cache.names("running"))
     sources: Files = {folder: {} for folder in RUN_FILES}
     for planned, run in settled:
-        outcome = cache.outcome(run.id)
-        if not outcome:
-            continue
         values = labels(run.experiment)
-        section = "runs" if cache.finished(run.id) else "failed"
-        name = run.id if uses[run.id] == 1 else fingerprint(run.id, values)
+        if outcome := cache.outcome(run.id):
+            section = "runs" if cache.finished(run.id) else "failed"
+            name = run.id if uses[run.id] == 1 else fingerprint(run.id, values)
+        elif run.id in running and (so_far := cache.entry("running", run.id)):
+            running.remove(run.id)
+            outcome, section, name = so_far["row"], "running", so_far["row"]["run"]
+        else:
+            continue
         source = name if section == "runs" else run.id
         if not cache.entry(section, source):
             _copy_run(run, name, cache)

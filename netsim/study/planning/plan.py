@@ -202,7 +202,7 @@ class StudyPlan:
         schemes = {tuning.first.experiment.name for tuning in tunings(planned)}
         if schemes and (failed := self.heats(cache).names("failed", schemes)):
             for name in failed:
-                cache.forget_failure(name)
+                cache.drop("failed", name)
             self.restart()
 
     def add_repeats(self, cache: Cache, despite_failures: bool = False) -> bool:
@@ -271,7 +271,7 @@ class StudyPlan:
         groups: dict[str, list[PlannedRun]] = {}
         for each in sorted(self._certain, key=lambda each: each.experiment.position):
             run = each.first_run
-            groups.setdefault(run.recording_id or run.id, []).append(each)
+            groups.setdefault(run.training_id or run.id, []).append(each)
         if len(groups) >= shards:
             return [each for group in list(groups.values())[number::shards] for each in group]
         planned = [each for group in groups.values() for each in group]

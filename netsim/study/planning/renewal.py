@@ -25,7 +25,7 @@ class Renewal:
 
     def discard(self, runs: Iterable[Run], heats: Iterable[str] = ()) -> None:
         """Discards `runs` and their trainings, unless it has done so before."""
-        names = {name for run in runs for name in (run.id, run.recording_id) if name}
+        names = {name for run in runs for name in (run.id, run.training_id) if name}
         if fresh := {*names, *heats} - self._gone:
             # Another shard's replays may already be of a training that it has made anew.
             spared = {(each.run or each.first_run).id for each in self._plan.planned}

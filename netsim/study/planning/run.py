@@ -32,7 +32,7 @@ class Run:
             self.trial = Trial(scenario, scenario.schemes[0])
             check_huge_network(self.trial)
             hashed = hashes(self.trial)
-        self.id, self.recording_id = hashed.run, hashed.recording
+        self.id, self.training_id, self.recording_id = hashed.run, hashed.training, hashed.recording
 
     @property
     def versions(self) -> dict[str, str]:

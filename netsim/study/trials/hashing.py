@@ -1,6 +1,6 @@
 """The hashes under which the cache keeps a trial's training and its run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from netsim.settings import fingerprint
 from netsim.study.trials.environment import environment
@@ -13,8 +13,11 @@ class Hashes:
 
     run: str
     """Of all that shapes its tables."""
+    training: str | None
+    """Of all that shapes its learning; None if it runs coupled, and so has no recording. Trials
+    that differ only in how far they take one training have the same."""
     recording: str | None
-    """Of all that shapes its learning; None if it runs coupled, and so has no recording."""
+    """That and its rounds."""
 
 
 def hashes(trial: Trial) -> Hashes:
@@ -22,25 +25,29 @@ def hashes(trial: Trial) -> Hashes:
     scenario, scheme = trial.scenario, trial.scheme
     learning = _learning(trial)
     run = fingerprint(
-        (learning, trial.network_id),
+        (learning, trial.length.rounds, trial.network_id),
         (scheme.name, scenario.seed, scenario.seed_of("fading")),
         (scenario.target, scenario.stop, scenario.devices, scenario.trace, scenario.mode),
         (scenario.events, scenario.inference),
     )
-    return Hashes(run, None if trial.why_coupled else learning)
+    if trial.why_coupled:
+        return Hashes(run, None, None)
+    return Hashes(run, learning, f"{learning}-{trial.length.rounds}")
 
 
 def recording_hash(trial: Trial) -> str | None:
     """Only the `recording` of its hashes."""
-    return None if trial.why_coupled else _learning(trial)
+    return None if trial.why_coupled else f"{_learning(trial)}-{trial.length.rounds}"
 
 
 def _learning(trial: Trial) -> str:
-    scenario = trial.scenario
+    scenario, train, length = trial.scenario, trial.scheme.train, trial.length
+    if trial.scheme.resumption == "any length":
+        train, length = train.model_copy(update={"rounds": 1}), replace(length, rounds=1)
     return fingerprint(
         environment(),
-        trial.scheme.model_copy(update={"name": None}),
+        trial.scheme.model_copy(update={"name": None, "train": train}),
         (scenario.data, scenario.scoring, scenario.host, scenario.seed_of("learning")),
         scenario.target and scenario.target.own_metric,
-        (trial.length, trial.topology.data_nodes, trial.edges, scenario.stop.time is None),
+        (length, trial.topology.data_nodes, trial.edges, scenario.stop.time is None),
     )

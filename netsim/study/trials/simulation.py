@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,9 +14,11 @@ from netsim import learning
 from netsim.agents.devices import Devices
 from netsim.agents.inference import Service, summarize
 from netsim.agents.runtime.ledger import Ledger
-from netsim.agents.runtime.observer import Observer, RunLength
-from netsim.agents.runtime.recorder import OutOfTime, record, verify_blind
+from netsim.agents.runtime.observer import Observer, Progress, Report, ignore
+from netsim.agents.runtime.recorder import Leg, OutOfTime, record
 from netsim.agents.runtime.recording import Recording
+from netsim.agents.runtime.run_length import RunLength
+from netsim.agents.runtime.verification import verify_blind, verify_resuming
 from netsim.agents.runtime.waiting import Waiting
 from netsim.agents.settings import Phase
 from netsim.errors import SimulationError
@@ -33,33 +35,26 @@ if TYPE_CHECKING:
     from netsim.agents.runtime.network_log import NetworkLog
 
 
-_ROUNDS_VERIFIED = 2
-
-
-def _ignore(share: float) -> None:
-    pass
-
-
 @dataclass(frozen=True)
 class Simulation:
     """A trial's work on one worker, which writes into `folder`."""
 
     trial: Trial
     folder: Path
-    report: Callable[[float], None] = _ignore
-    """Takes the share of the work that is done."""
+    report: Report = ignore
     threads: int = 1
     is_traced: bool = True
     """If not, it writes no tables, and weights only for its own inference."""
     remarks: list[str] = field(default_factory=list)
 
-    def record(self, others: Sequence[Trial] = ()) -> None:
+    def record(self, others: Sequence[Trial] = (), leg: Leg | None = None) -> None:
         """Record as much of the training as this trial and the `others` that share it can use."""
         trial = self.trial
-        if isinstance(trial.scheme.kind, Code):
-            length = replace(trial.length, rounds=min(trial.length.rounds, _ROUNDS_VERIFIED))
+        if isinstance(trial.scheme.kind, Code) and not (leg and leg.savepoint):
             with learning.workers(1, 0, trial.scenario.host):
-                verify_blind(trial.team, length)
+                verify_blind(trial.team, trial.length)
+                if leg:
+                    verify_resuming(trial.team, trial.length)
         timed = [trial, *others]
 
         def out_of_time(recording: Recording) -> bool:
@@ -67,16 +62,21 @@ class Simulation:
                 timed.pop()
             return not timed
 
-        self.record_until(out_of_time if trial.scenario.stop.time else None)
+        self.record_until(out_of_time if trial.scenario.stop.time else None, leg)
 
-    def record_until(self, is_enough: OutOfTime | None) -> None:
+    def record_until(self, is_enough: OutOfTime | None, leg: Leg | None = None) -> None:
         """Record the training, to its end or until what there is of it `is_enough`."""
-        with self._writer("") as writer, self._training(writer) as (team, observer):
-            record(team, observer, self.folder, is_enough)
+        with self._writer("") as writer:
+            earlier = None
+            if leg and leg.savepoint:
+                earlier = Recording.load(leg.savepoint).for_length(self.trial.length)
+                writer.copy_tables(leg.savepoint, until_progress=earlier.scored)
+            with self._training(writer, earlier) as (team, observer):
+                record(team, observer, self.folder, is_enough, leg)
 
     def costs(self, folder: Path, recording: Recording, final: float) -> list[dict[str, Any]]:
         """The rows of `metrics` up to the scoring at `final`, by a replay without a trace."""
-        ledger = self._play(folder, recording, DiscardingWriter(), final, report=_ignore)
+        ledger = self._play(folder, recording, DiscardingWriter(), final, report=ignore)
         return _metrics(ledger, recording, final)
 
     def _writer(self, run: str, prefix: str = "") -> TraceWriter:
@@ -89,13 +89,17 @@ class Simulation:
             rows, summary = self._replay(recording, writer) if recording else self._couple(writer)
             writer.write_rows("metrics", [row | {"scheme": trial.scheme.name} for row in rows])
             if trial.scenario.inference and trial.scheme.learns and not summary["diverged"]:
-                summary |= self._infer(run, (recording or self.folder) / WEIGHTS, writer)
+                own = self.folder / WEIGHTS
+                weights = recording / WEIGHTS if recording and not own.exists() else own
+                summary |= self._infer(run, weights, writer)
         if rows[-1]["progress"] == 0:
             self.remarks.append("it ended before its first scoring")
         return _row_of_runs(run, trial, rows, note="; ".join(self.remarks) or None, **summary)
 
     @contextmanager
-    def _training(self, writer: TraceWriter) -> Iterator[tuple[Team, Observer]]:
+    def _training(
+        self, writer: TraceWriter, earlier: Recording | None = None
+    ) -> Iterator[tuple[Team, Observer]]:
         trial, seed = self.trial, self.trial.scenario.seed_of("learning")
         if not trial.scheme.learns:
             yield trial.team(), Observer(None, trial.length, writer, ThreadPool(), self.report)
@@ -105,13 +109,10 @@ class Simulation:
             trial.within_scheme(),
         ):
             team = trial.team()
-            observer = Observer(team.judge, trial.length, writer, pool, self.report)
+            observer = Observer(team.judge, trial.length, writer, pool, self.report, earlier)
             yield team, observer
-            if (
-                team.judge
-                and not observer.diverged
-                and (self.is_traced or trial.scenario.inference)
-            ):
+            is_wanted = self.is_traced or trial.scenario.inference
+            if team.judge and observer.states and not observer.diverged and is_wanted:
                 learning.save_weights(team.judge.modules(observer.states), self.folder / WEIGHTS)
 
     def _hardware(self, writer: TraceWriter, phase: Phase) -> tuple[NetworkLog, Devices, Waiting]:
@@ -159,14 +160,16 @@ class Simulation:
         recording: Recording,
         writer: TraceWriter,
         final: float,
-        report: Callable[[float], None],
+        report: Report,
         until_s: float = math.inf,
     ) -> Ledger:
         from netsim.agents.runtime.replay import replay
 
         log, devices, waiting = self._hardware(writer, "training")
         ledger = Ledger(writer, log.nodes, recording.kinds, devices, waiting)
-        replay(folder, recording, log, devices, ledger, report, final, until_s)
+        replay(
+            folder, recording, log, devices, ledger, lambda at: report(Progress(at)), final, until_s
+        )
         return ledger
 
     def last_in_time(self, folder: Path, recording: Recording) -> float:
@@ -174,7 +177,7 @@ class Simulation:
         last, budget_s = recording.scores[-1]["progress"], self.trial.scenario.stop.time
         if not budget_s:
             return last
-        ledger = self._play(folder, recording, DiscardingWriter(), last, _ignore, budget_s)
+        ledger = self._play(folder, recording, DiscardingWriter(), last, ignore, budget_s)
         return min(ledger.last_whole_checkpoint(recording.holders), last)
 
     def _outlasts(self, folder: Path, recording: Recording) -> bool:
@@ -185,8 +188,10 @@ class Simulation:
     ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
         recording = Recording.load(folder)
         final, last = self.last_in_time(folder, recording), recording.scores[-1]["progress"]
-        if recording.out_of_time and final == last and not is_own:
-            # It was made for slower networks than this one, or for less time.
+        # It may have been made for slower networks or less time, or cut from a longer training.
+        has_weights = recording.diverged or (folder / WEIGHTS).exists()
+        is_too_short = recording.out_of_time and final == last
+        if not is_own and (is_too_short or (self.trial.scenario.inference and not has_weights)):
             with TemporaryDirectory(dir=self.folder) as scratch:
                 replace(self, folder=Path(scratch)).record()
                 return self._replay(Path(scratch), writer, is_own=True)

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from netsim import learning
-from netsim.agents.runtime.observer import RunLength
+from netsim.agents.runtime.run_length import RunLength
 from netsim.agents.settings import Event, Phase
 from netsim.errors import InputError, Key
 from netsim.learning.data import Data, DataSettings, prepare
