@@ -12,6 +12,7 @@ from torch import Tensor
 from netsim.learning.codecs import Codec, Coder, Float32
 from netsim.learning.models.state import Part
 from netsim.learning.payload import VALUE_BITS, Coding, Encoded, freeze, value_bits
+from netsim.learning.stateful import Stateful
 
 _VALUES_A_CALL = 5000
 """A call of a coder costs about as much as so many values, however few it is given."""
@@ -32,8 +33,10 @@ def _code(coder: Coder, values: Tensor, rng: np.random.Generator, adapt: bool = 
     return Encoded(torch.from_numpy(decoded), coder.size_bits(data, rows.shape), codings=(coding,))
 
 
-class BatchCoder:
+class BatchCoder(Stateful):
     """Codes the batches of activations, or of gradients, that go one way over one edge."""
+
+    lasting = ("coder", "_rng")
 
     def __init__(self, coder: Coder, rng: np.random.Generator) -> None:
         self.coder, self._rng = coder, rng
@@ -62,12 +65,14 @@ def code_in_batches(
     return Encoded(torch.cat(batches.value), batches.bits, codings=Coding.total(batches.codings))
 
 
-class WeightCoder:
+class WeightCoder(Stateful):
     """Codes one node's successive versions of `part` of a model.
 
     A lossy codec is applied to the difference from weights that the receivers already hold, and
     only to trained parameters: statistics and counters go as they are.
     """
+
+    lasting = ("_coders", "_rng", "_residual")
 
     def __init__(self, codec: Codec, part: Part, rng: np.random.Generator) -> None:
         self.lossless = type(codec) is Float32

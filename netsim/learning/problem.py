@@ -55,7 +55,7 @@ class Problem(Participants):
         return changes_for(self.train.augment, self.data)
 
     @cached_property
-    def _augmenters(self) -> dict[str, Augmenter]:
+    def augmenters(self) -> dict[str, Augmenter]:
         """By node, so that one which asks for its shard again goes on with its stream."""
         names = self.nodes if self.augmentation else ()
         return {name: Augmenter(self.augmentation, self.seed, name) for name in names}
@@ -88,7 +88,7 @@ class Problem(Participants):
     def shard(self, node: str) -> Shard:
         """What `node` holds in this layout."""
         rows = self.data.train_shares[self._index[node]]
-        views, augmenter = self.train_views[self.seen_by(node)], self._augmenters.get(node)
+        views, augmenter = self.train_views[self.seen_by(node)], self.augmenters.get(node)
         return Shard(views, self.labels, rows, self.task, self.train, self.seed, node, augmenter)
 
     def aligned_shard(self, views: Sequence[Tensor], labels: Tensor) -> Shard:

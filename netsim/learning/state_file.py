@@ -46,7 +46,7 @@ def restored(saved: Any, fresh: Any) -> Any:
 
 
 def save_state(state: Any, path: Path) -> None:
-    """Writes `state` and that of torch's global generator, if that leaves the disk half its room."""
+    """Writes `state` and torch's global generator, if that leaves the disk half its room."""
     packer = _Packer()
     layout = json.dumps(packer.pack(state))
     tensors = packer.tensors | {_GLOBAL_GENERATOR: torch.get_rng_state()}

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Edges = Sequence[tuple[str, str]]
 Statistics = Literal["averaged", "local"]
+Resumption = Literal["never", "same length", "any length"]
 
 
 class Scheme(Extensible):
@@ -39,6 +40,9 @@ class Scheme(Extensible):
     timing_blind: ClassVar[bool] = False
     """Whether each agent is one task that never reads the clock and always names whom it waits
     for. Such a scheme is trained once, and replayed on every network."""
+    resumes: ClassVar[Resumption] = "never"
+    """Whether a timing-blind training can go on from what its agents got from `node.keep`: only
+    towards the `same length`, or towards `any length` if they never look at `train.rounds`."""
     learns: ClassVar[bool] = True
     uses_hub: ClassVar[bool] = True
     has_downlink: ClassVar[bool] = True
@@ -71,6 +75,15 @@ class Scheme(Extensible):
     def why_coupled(self) -> str | None:
         """Why what this scheme learns may depend on timing; None if it cannot."""
         return None if self.timing_blind else "it is not declared timing-blind"
+
+    @property
+    def resumption(self) -> Resumption:
+        """What `resumes` comes to with these settings."""
+        # A user's subclass may carry more from round to round than its parent does.
+        if isinstance(self.kind, Code) and "resumes" not in vars(type(self)):
+            return "never"
+        plans_ahead = self.train.lr_schedule != "constant" and self.resumes == "any length"
+        return "same length" if plans_ahead else self.resumes
 
     @property
     def in_lockstep(self) -> bool:

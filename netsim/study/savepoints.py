@@ -37,7 +37,7 @@ class Savepoints:
         return max(before, key=lambda folder: found[folder].rounds, default=None)
 
     def keep(self, folder: Path, training: str) -> None:
-        """Takes the state out of `folder`, if it has one, into a savepoint in place of earlier ones."""
+        """Moves any state in `folder` into a savepoint, which replaces earlier ones."""
         if not (folder / STATE).exists():
             return
         fresh, rounds = self._cache.new_folder(), Recording.load(folder).rounds
@@ -57,7 +57,9 @@ class Savepoints:
         """Of each savepoint's state, the oldest first."""
         entries = {at: self._cache.entry(_SECTION, at) for at in self._cache.names(_SECTION)}
         files = {name: entry["files"][STATE] for name, entry in entries.items() if entry}
-        return {at: files[at]["bytes"] for at in sorted(files, key=lambda at: files[at]["mtime_ns"])}
+        return {
+            at: files[at]["bytes"] for at in sorted(files, key=lambda at: files[at]["mtime_ns"])
+        }
 
     def _make_room(self) -> None:
         """The oldest go first, but none whose training is under way."""

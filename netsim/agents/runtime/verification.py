@@ -41,7 +41,7 @@ def verify_blind(make_team: Callable[[], Team], length: RunLength) -> None:
 
 
 def verify_resuming(make_team: Callable[[], Team], length: RunLength) -> None:
-    """Check that a team does the same if it is saved after each of its first rounds, and resumed."""
+    """Check that a team does the same if it pauses after each of its first rounds."""
     length = RunLength(min(length.rounds, _ROUNDS + 1))
     with TemporaryDirectory() as scratch:
         usual, earlier = _outcome(make_team(), length, Path(scratch, "usual")), None

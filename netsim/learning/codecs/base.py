@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from netsim.learning.stateful import Stateful
 from netsim.usercode import Extensible
 
 
@@ -57,7 +58,7 @@ class Codec(Extensible):
         return 1.0
 
 
-class StatelessCodec(Codec, Coder):
+class StatelessCodec(Codec, Coder, Stateful):
     """A codec that remembers nothing, and so is its own coder."""
 
     def coder(self) -> Coder:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from netsim.learning.codecs.base import Codec, Coder
+from netsim.learning.stateful import Stateful
 from netsim.settings import Number
 
 LARGEST_SYMBOL = 127
@@ -17,13 +18,14 @@ _CONTEXTS = 64  # wider messages share a histogram among neighbouring features
 _MEMORY = 1024  # symbols, in a context, over which old counts fade by 1/e
 
 
-class EntropyCoder(Coder):
+class EntropyCoder(Coder, Stateful):
     """An asymmetric numeral system coder with a running histogram for each feature.
 
     If `relative`, the step is scaled to each message and sent in front of it as a float32.
     Otherwise nothing but the code is sent, and values beyond 127 steps are clipped.
     """
 
+    lasting = ("_counts",)
     encode_cost: ClassVar[float] = 5.0
     decode_cost: ClassVar[float] = 15.0
 

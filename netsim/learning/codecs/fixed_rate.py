@@ -6,9 +6,10 @@ import numpy as np
 
 from netsim.learning.codecs.base import Coder
 from netsim.learning.codecs.packing import pack, unpack
+from netsim.learning.stateful import Stateful
 
 
-class _FixedRate(Coder):
+class _FixedRate(Coder, Stateful):
     """A message is a string of so many bits a sample. Its last byte is not padded on the link."""
 
     sample_bits: int

@@ -19,6 +19,7 @@ from netsim.learning.evaluation.task import Prediction
 from netsim.learning.models.net import Net
 from netsim.learning.payload import VALUE_BITS, Encoded
 from netsim.learning.problem import Problem
+from netsim.learning.stateful import Stateful
 from netsim.learning.training.host import on_cpu
 from netsim.learning.training.thread_pool import ParallelMap, is_heavy
 from netsim.streams import generator
@@ -40,8 +41,10 @@ class Score:
     """Columns to append to trace tables."""
 
 
-class Judge(ABC):
+class Judge(Stateful, ABC):
     """Scores the states that a scheme's model holders hand in at a checkpoint."""
+
+    lasting = ("_augmenters",)
 
     holders: int
     """How many nodes hand in a state at each checkpoint."""
@@ -52,6 +55,7 @@ class Judge(ABC):
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self._augmenters = problem.augmenters  # a savepoint finds them here
         self.cut_off: set[str] = set()
         """The nodes with no route to the hub now, whose views play no part in its prediction."""
 
@@ -72,7 +76,7 @@ class Judge(ABC):
             scores["local_accuracy"] = float(np.nanmean(own))
         return scores
 
-    def verify(self) -> None:  # noqa: B027
+    def verify(self) -> None:
         """Refuse a model that, as this scheme has arranged it, trains unlike a plain loop."""
 
     def deploy(self, modules: Mapping[str, Any]) -> list[Step]:

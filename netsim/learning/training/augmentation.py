@@ -10,6 +10,7 @@ from torch.nn import functional
 from netsim.errors import InputError
 from netsim.learning import randomness
 from netsim.learning.data import Data
+from netsim.learning.stateful import Stateful
 from netsim.streams import derive
 from netsim.usercode import Code
 
@@ -38,9 +39,11 @@ def flip(batch: Tensor) -> Tensor:
     return batch
 
 
-class Augmenter:
+class Augmenter(Stateful):
     """Applies `changes` to a node's batches. The n-th batch draws from the stream (name, n), and
     all its views from the same numbers, so that they stay aligned."""
+
+    lasting = ("_batches",)
 
     def __init__(self, changes: Sequence[Change], seed: int, name: str) -> None:
         self._changes, self._stream, self._batches = changes, (seed, "augment", name), 0

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from netsim.learning.models.net import Net
 from netsim.learning.settings import OptimizerSettings
+from netsim.learning.stateful import Stateful
 from netsim.learning.training.cohort import Cohort
 from netsim.learning.training.host import Host, on_cpu
 from netsim.learning.training.optimizer import Optimizer
@@ -20,13 +21,14 @@ Correction = Callable[[Tensor, Tensor], Tensor | None]
 the gradient to step by, or changes it in place. It must not change the weights."""
 
 
-class Learner:
+class Learner(Stateful):
     """A net's weights, with the optimizer state and the random stream of the node that has them.
 
     It costs next to nothing until it trains. With `alternating`, each `step` is given the output of
     the latest `forward` and its gradient, which lets a dense net do without autograd.
     """
 
+    lasting = ("held", "optimizer", "generator")
     cohort: type[Cohort] = Cohort
 
     def __init__(

@@ -1,7 +1,7 @@
 """torch's optimizers and gradient clipping, on flat vectors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -31,6 +31,17 @@ class Optimizer:
         self.settings, self.lr = settings, settings.lr
         self._state: Moments | None = None
         self._of_tensors: list[Optimizer] = []
+
+    def state_dict(self) -> dict[str, Any]:
+        of_tensors = [each.state_dict() for each in self._of_tensors]
+        moments = None if of_tensors or not self._state else tuple(self._state)
+        return {"lr": self.lr, "moments": moments, "of_tensors": of_tensors}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        self.lr, self._state = state["lr"], state["moments"] and Moments(*state["moments"])
+        self._of_tensors = [Optimizer(self.settings) for _ in state["of_tensors"]]
+        for each, own in zip(self._of_tensors, state["of_tensors"], strict=True):
+            each.load_state_dict(own)
 
     @property
     def is_plain(self) -> bool:

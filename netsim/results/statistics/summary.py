@@ -59,6 +59,7 @@ def summarize(results: Traces) -> pd.DataFrame:
         reached=runs["time_to_target_s"].notna(),
         diverged=runs["status"] == "diverged",
         failed=runs["status"] == "failed",
+        running=runs["status"] == "running",
     )
     summary = counts.groupby(by, dropna=False, sort=False, as_index=False).sum()
     group, seeds = numbered(runs, by), runs[results.seeds]

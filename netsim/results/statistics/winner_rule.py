@@ -20,7 +20,7 @@ LEVEL = 0.1
 """Two schemes are level if they are within this share of each other."""
 _NO_SEED_SHARED = Lead(np.zeros(0), np.zeros((0, 1)))
 _WINNERS = ["verdict", "winner", "best", "value", "runner_up", "margin", "margin_low"]
-_WINNERS += ["margin_high", "tied", "missed", "stopped", "guessed"]
+_WINNERS += ["margin_high", "tied", "missed", "stopped", "guessed", "running"]
 
 Standing = Mapping[str, Any]
 """A row of `standings`."""
@@ -39,6 +39,7 @@ def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     table["point"], runs["point"] = numbered(table, keys), numbered(runs, keys)
     table["rank"] = lower_is_better(table["value"], by)
     met = _met_by_a_guess(runs_at_every_point(results, by)) & (by in TO_TARGET)
+    running = (runs_at_every_point(results, by)["status"] == "running").groupby(runs["point"]).any()
     guessed = met.groupby(runs["point"]).mean() >= 0.5
     rule = _Rule(
         by,
@@ -54,8 +55,8 @@ def winners(results: Traces, by: str | None = None) -> pd.DataFrame:
     for point, rows in points.items():
         missed = tuple(row["scheme"] for row in rows if row["have"] < row["runs"])
         verdict = {"verdict": "none", "tied": (), "missed": missed, "stopped": ()}
-        verdict["guessed"] = guessed[point]
-        if not guessed[point]:
+        verdict |= {"guessed": guessed[point], "running": running[point]}
+        if not (guessed[point] or running[point]):
             verdict |= rule.verdict(rows)
         verdicts.append({key: rows[0][key] for key in keys} | verdict)
     return pd.DataFrame(verdicts, columns=[*keys, *_WINNERS])

@@ -61,6 +61,8 @@ def overall(results: Traces, by: str | None = None) -> list[str]:
 
     Where runs are missing, have failed or were stopped too soon, a further sentence says so.
     """
+    if running := (results.runs["status"] == "running").sum():
+        return [f"No verdict yet: {running} of {len(results.runs)} runs are still training."]
     criteria = [criterion(results, by), None if by else inference_criterion(results)]
     sentences = []
     for name in dict.fromkeys(filter(None, criteria)) if len(results.schemes) > 1 else ():
@@ -151,6 +153,8 @@ def is_alone(row: Mapping[str, Any]) -> bool:
 
 
 def _at_point(row: Mapping[str, Any], by: str, target: str, none: str) -> str:
+    if row["running"]:
+        return "No verdict yet: runs are still training."
     if row["guessed"]:
         return f"A constant guess meets {target}, so no scheme wins."
     if row["verdict"] == "none":

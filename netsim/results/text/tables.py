@@ -26,6 +26,7 @@ from netsim.results.text.notes import notes
 from netsim.trace.tables import COST_OF
 
 _MATERIAL_GAP = 0.02
+_NOT_OK = ("diverged", "failed", "running")
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
 
 _TOTALS = {
@@ -50,7 +51,7 @@ def range_tables(results: Traces) -> list[pd.DataFrame]:
     for columns in column_sets(results, summary):
         lines = []
         for scheme, rows in summary.groupby("scheme", sort=False):
-            broken = broken_off(rows[["runs", "diverged", "failed"]].sum())
+            broken = broken_off(rows[["runs", *_NOT_OK]].sum())
             cells = [_range(rows[name], name) for name in columns]
             lines.append([f"{scheme} ({broken})" if broken else scheme, *cells])
         title = pd.Index(["least to most over the sweep"] * len(lines))
@@ -108,7 +109,7 @@ def places(results: Traces, summary: pd.DataFrame) -> tuple[list[str], list[str]
 
 def broken_off(row: Mapping[str, Any]) -> str:
     """Such as "1/3 diverged", for a row of the summary; mostly nothing."""
-    counts = [f"{row[end]}/{row['runs']} {end}" for end in ("diverged", "failed") if row[end]]
+    counts = [f"{row[end]}/{row['runs']} {end}" for end in _NOT_OK if row[end]]
     return ", ".join(counts).removeprefix("1/1 ")
 
 
@@ -173,7 +174,7 @@ def cell(
     """The value; where it decides, also its interval, or how many seeds reached the target."""
     quantity, value = quantity or QUANTITIES[name], row.get(name)
     text = quantity.text(value)
-    if not is_judged or row["failed"] == row["runs"]:
+    if not is_judged or row["failed"] + row["running"] == row["runs"]:
         return text, ""
     if name in TO_TARGET and row["reached"] < row["runs"]:
         share = f"{row['reached']}/{row['runs']} reached"

@@ -8,7 +8,7 @@ from typing import ClassVar
 from netsim import learning
 from netsim.agents import Node, Team
 from netsim.learning.data import Data, DataSettings
-from netsim.schemes.base import Scheme
+from netsim.schemes.base import Resumption, Scheme
 from netsim.schemes.footprint import Footprint
 
 
@@ -16,7 +16,7 @@ async def train_alone(
     node: Node, problem: learning.Problem, net: learning.Net, shard: learning.Shard, steps: int
 ) -> None:
     """One pass a round, with scorings placed as in a round of `steps` steps."""
-    learner = problem.learner(net, node.name)
+    learner = node.keep("learner", problem.learner(net, node.name))
     for round in node.rounds():
         batches = shard.batches(round)
         for share, span in problem.intervals(steps, round):
@@ -30,6 +30,7 @@ class Local(Scheme):
     """Every node trains alone, and sends nothing."""
 
     timing_blind: ClassVar[bool] = True
+    resumes: ClassVar[Resumption] = "any length"
     uses_hub: ClassVar[bool] = False
     has_downlink: ClassVar[bool] = False
     scores_inside_rounds: ClassVar[bool] = True

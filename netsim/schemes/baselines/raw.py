@@ -9,8 +9,9 @@ from netsim.agents import Node, Team
 from netsim.errors import InputError
 from netsim.learning.codecs import Float32
 from netsim.learning.data import Data, DataSettings
+from netsim.learning.payload import Encoded, freeze
 from netsim.memory import require_memory
-from netsim.schemes.base import Scheme
+from netsim.schemes.base import Resumption, Scheme
 from netsim.schemes.baselines.local import train_alone
 from netsim.schemes.footprint import Footprint
 from netsim.schemes.search import SearchSpace, quantized
@@ -20,6 +21,7 @@ class Raw(Scheme):
     """The nodes upload their data once, and the hub trains on all of it."""
 
     timing_blind: ClassVar[bool] = True
+    resumes: ClassVar[Resumption] = "any length"
     has_downlink: ClassVar[bool] = False
     scores_inside_rounds: ClassVar[bool] = True
 
@@ -45,18 +47,28 @@ class Raw(Scheme):
 
         model = CentralModel(problem, self.codec)
 
-        async def source(node: Node) -> None:
-            shard = problem.shard(node.name)
-            first = problem.seen_by(node.name).start or 0
+        def upload(name: str) -> Encoded:
+            shard = problem.shard(name)
+            first = problem.seen_by(name).start or 0
             views = [
                 model.readings(view, first + at, shard.rows) for at, view in enumerate(shard.views)
             ]
             # Nodes that hold views of the same samples hold the same labels, and one copy will do.
             labels = shard.labels[shard.rows] if first == 0 else None
-            node.send(problem.hub, (views, labels), "data")
+            return freeze((views, labels))
+
+        async def source(node: Node) -> None:
+            if not node.rounds_saved:
+                node.send(problem.hub, upload(node.name), "data")
 
         async def hub(node: Node) -> None:
-            shard = model.gather([(await node.next_message(name)).value for name in problem.nodes])
+            # The uploads would swell a savepoint, and come out the same each time.
+            uploads = [
+                upload(name) if node.rounds_saved else await node.next_message(name)
+                for name in problem.nodes
+            ]
+            shard = model.gather([each.value for each in uploads])
+            node.keep("augmenter", shard.augmenter)
             await train_alone(node, problem, model.net, shard, shard.steps)
 
         return Team({**dict.fromkeys(problem.nodes, source), problem.hub: hub}, model)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from netsim import learning
 from netsim.agents import Agent, Node, Team
 from netsim.errors import InputError
 from netsim.learning.codecs import Codec
+from netsim.schemes.base import Resumption
 from netsim.schemes.federated.client import Client, ClientWork
 from netsim.schemes.federated.server import Server, ServerSettings
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 class Federated(ClientWork):
     """A client trains the model that it is sent with a fresh optimizer, and sends it back."""
+
+    resumes: ClassVar[Resumption] = "any length"
 
     server: ServerSettings | None = None
     """An optimizer at the hub, such as `{momentum: 0.9}` or `adam`."""
@@ -63,6 +66,10 @@ class Federated(ClientWork):
         net = problem.whole_net()
         model = FederatedModel(problem, net, self.exchanged(net.whole))
         server = self.hub_server(model)
-        hub = partial(self.hub, problem, server, lambda: model.state(server.weights.clone()))
+
+        async def hub(node: Node) -> None:
+            node.keep("server", server)
+            await self.hub(problem, server, lambda: model.state(server.weights.clone()), node)
+
         agents: dict[str, Agent] = {**self.agents(model), problem.hub: hub}
         return Team(agents, model, outlasts_peers=self.outlasts_clients)

@@ -97,8 +97,8 @@ class Client:
         """`weights`, for the server that sent `start`."""
         state, model = self.node.state, self.model
         if "coder" not in state:
-            codec = self.scheme.codec
-            state["coder"] = model.problem.weight_coder(codec, model.shared, self.node.name)
+            coder = model.problem.weight_coder(self.scheme.codec, model.shared, self.node.name)
+            self.node.keep("coder", coder)
         return self.scheme.upload(state["coder"], weights, start)
 
     def send(self, update: Any) -> None:

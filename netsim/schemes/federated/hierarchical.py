@@ -86,10 +86,8 @@ class HierarchicalFl(Federated):
 
     async def edge_server(self, model: FederatedModel, samples: dict[str, int], node: Node) -> None:
         """A client of the hub, and the server of the clients in `samples`."""
-        client, server = (
-            Client(self, model, node, model.problem.hub),
-            Server(model, node.name, self.down),
-        )
+        client = Client(self, model, node, model.problem.hub)
+        server = node.keep("server", Server(model, node.name, self.down))
         shares, others = shares_of(samples), [name for name in samples if name != node.name]
         for _ in node.rounds():
             start = (await client.receive())["weights"]

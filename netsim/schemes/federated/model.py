@@ -23,6 +23,8 @@ class _State:
 class FederatedModel(Judge):
     """With no rest the hub's model is scored, and else each client's, with its own rest."""
 
+    lasting = (*Judge.lasting, "_local")
+
     def __init__(self, problem: Problem, net: Net, shared: Part) -> None:
         super().__init__(problem)
         self.net, self.shared, self._is_whole = net, shared, shared.size == net.whole.size

@@ -38,6 +38,8 @@ _COPIES_AT_WORK = 7  # FedAvg's, the sum of gradients, c - c_i, and c_i
 class ControlServer(Server):
     """Sends c beside x, and takes c_i beside y."""
 
+    lasting = (*Server.lasting, "_control", "_controls")
+
     def __init__(self, model: FederatedModel, codec: Codec, rule: ServerSettings | None) -> None:
         problem = model.problem
         super().__init__(model, problem.hub, codec, rule)
@@ -78,8 +80,9 @@ class Scaffold(FedAvg):
         received = await client.receive(control=model.zero_gradient)
         if "control" not in state:
             names = client.node.name, "control"
-            state["control_coder"] = model.problem.weight_coder(self.codec, model.trained, *names)
-            state["control"] = model.zero_gradient
+            coder = model.problem.weight_coder(self.codec, model.trained, *names)
+            client.node.keep("control_coder", coder)
+            client.node.keep("control", model.zero_gradient)
         drift = (received["control"] - state["control"]).to(device)
         total = drift.new_zeros(len(drift))
 

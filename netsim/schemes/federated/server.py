@@ -15,6 +15,7 @@ from netsim import learning
 from netsim.agents import Node
 from netsim.learning.codecs import Codec
 from netsim.learning.settings import OptimizerSettings
+from netsim.learning.stateful import Stateful
 from netsim.schemes.federated.downlink import Downlink
 
 if TYPE_CHECKING:
@@ -46,8 +47,10 @@ def shares_of(samples: Mapping[str, int]) -> dict[str, float]:
     return {name: count / total for name, count in samples.items()}
 
 
-class Server:
+class Server(Stateful):
     """That of the node `name`. Its vectors hold the shared part of the model."""
+
+    lasting = ("weights", "_optimizer", "downlinks")
 
     def __init__(
         self, model: FederatedModel, name: str, codec: Codec, rule: ServerSettings | None = None

@@ -96,6 +96,7 @@ class AttentionCohort(Cohort):
 class AttentionLearner(Learner):
     """A learner whose own last layer is w_lu, and which runs with w_ns in its place."""
 
+    lasting = (*Learner.lasting, "attention", "attention_optimizer")
     cohort = AttentionCohort
 
     def __init__(self, problem: Problem, net: Net, node: str, mu: float) -> None:

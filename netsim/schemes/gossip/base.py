@@ -16,7 +16,7 @@ from netsim.errors import InputError
 from netsim.learning.codecs import Codec
 from netsim.learning.data import Data
 from netsim.network.topology import require_nodes
-from netsim.schemes.base import Edges, LocalWork
+from netsim.schemes.base import Edges, LocalWork, Resumption
 from netsim.schemes.footprint import Footprint
 from netsim.schemes.gossip.mixing import LARGEST_SPECTRUM, Rule, mixing_rows, spectrum
 from netsim.schemes.gossip.peer import Peer
@@ -30,6 +30,7 @@ class Gossip(LocalWork):
     """A scheme whose nodes each train a whole model, and mix it with their neighbours'."""
 
     timing_blind: ClassVar[bool] = True
+    resumes: ClassVar[Resumption] = "any length"
     uses_hub: ClassVar[bool] = False
     has_downlink: ClassVar[bool] = False
     copies_per_node: ClassVar[int] = 6

@@ -41,14 +41,15 @@ class D2(Gossip):
         ]
 
     async def agent(self, peer: Peer) -> None:
-        learner, trained = peer.problem.learner(peer.net, peer.node.name), peer.net.trained
+        learner, trained = peer.learner(), peer.net.trained
         shared = self.exchanged(peer.net.whole)
-        vector, drift = peer.shared_vector(shared), 0 * peer.net.initial[trained]
+        vector = peer.shared_vector(shared)
+        drift = peer.node.keep("drift", 0 * peer.net.initial[trained])
         for _ in peer.rounds():
             weights = await peer.train(learner)
             corrected = shared.take(weights)
             corrected[trained] += drift
             mixed = shared.into(weights, await peer.mix(vector, corrected))
-            drift = (mixed - weights)[trained]
+            drift.copy_((mixed - weights)[trained])
             learner.load(mixed)
             peer.checkpoint(mixed)

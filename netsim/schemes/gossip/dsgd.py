@@ -3,12 +3,13 @@ three personalized forms of it that Tian et al. compare GATTA with."""
 
 from __future__ import annotations
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from netsim import learning
 from netsim.errors import InputError
+from netsim.schemes.base import Resumption
 from netsim.schemes.gossip.base import Gossip
 from netsim.schemes.gossip.head import body_and_head
 from netsim.schemes.gossip.peer import Peer
@@ -28,7 +29,7 @@ class Dsgd(Gossip):
         return True
 
     async def agent(self, peer: Peer) -> None:
-        learner = peer.problem.learner(peer.net, peer.node.name)
+        learner = peer.learner()
         shared = self.exchanged(self.shared(peer.net))
         vector = peer.shared_vector(shared)
         for round in peer.rounds():
@@ -41,6 +42,8 @@ class Dsgd(Gossip):
 
 class DsgdFt(Dsgd):
     """D-SGD, then each node tunes the model on its own data."""
+
+    resumes: ClassVar[Resumption] = "same length"
 
     kind: str = "dsgd-ft"
     tuning_rounds: Count | None = None

@@ -48,14 +48,16 @@ class Gatta(Gossip):
         from netsim.schemes.gossip.attention import AttentionLearner
 
         node, neighbours = peer.node, peer.neighbours
-        learner = AttentionLearner(peer.problem, peer.net, node.name, self.mu)
+        learner = node.keep("learner", AttentionLearner(peer.problem, peer.net, node.name, self.mu))
         body, head = body_and_head(peer.net)
         body = self.exchanged(body)
         bodies = peer.shared_vector(body, "shared", self.body_codec)
         heads = peer.shared_vector(head, "head")
-        wanted, wanting = neighbours, dict.fromkeys(neighbours, True)
-        known = dict.fromkeys(neighbours, heads.known)
-        learner.attend(heads.known, list(known.values()))
+        own = head.take(peer.net.initial)
+        known = node.keep("known", dict.fromkeys(neighbours, own))
+        wanting = node.keep("wanting", dict.fromkeys(neighbours, True))
+        own, wanted = node.keep("attended", (own, neighbours))
+        learner.attend(own, [known[name] for name in wanted])
         for round in peer.rounds():
             weights = await peer.train(learner)
             own, attention = learner.head()
@@ -77,6 +79,7 @@ class Gatta(Gossip):
                 wanting |= {name: flag.value for name, flag in got.items() if flag.whole}
             learner.load(weights)
             learner.attend(own, [known[name] for name in wanted])
+            node.state["attended"] = own, wanted
 
             head.put(weights, own)
             table: dict[str, list[Any]] = {

@@ -28,10 +28,10 @@ class GtDsgd(Gossip):
 
     async def agent(self, peer: Peer) -> None:
         net, node = peer.net, peer.node
-        learner, weights = peer.problem.learner(net, node.name), net.initial
-        tracked = previous = 0 * weights[net.trained]
+        learner, zero = peer.learner(), 0 * net.initial[net.trained]
+        weights, (tracked, previous) = learner.weights(), node.keep("gradients", (zero, zero))
         parameters = net.part(lambda entry: entry.trained)
-        tracker = SharedVector(peer, parameters, tracked, "tracker", self.codec)
+        tracker = SharedVector(peer, parameters, zero, "tracker", self.codec)
         shared = self.exchanged(net.whole)
         vector = peer.shared_vector(shared)
         for round in peer.rounds():
@@ -42,6 +42,7 @@ class GtDsgd(Gossip):
             stepped = learner.weights()
             gradient = (weights - stepped)[net.trained] / lr
             tracked, previous = await peer.mix(tracker, tracked + gradient - previous), gradient
+            node.state["gradients"] = tracked, previous
             stepped[net.trained] = weights[net.trained] - lr * tracked
             weights = shared.into(stepped, await peer.mix(vector, shared.take(stepped)))
             learner.load(weights)

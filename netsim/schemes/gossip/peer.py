@@ -12,14 +12,17 @@ from typing import TYPE_CHECKING, Any
 from netsim import learning
 from netsim.agents import Message, Node
 from netsim.learning.codecs import Codec
+from netsim.learning.stateful import Stateful
 from netsim.schemes.base import LocalWork
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class SharedVector:
+class SharedVector(Stateful):
     """One vector that a node keeps its neighbours told of, which they first hold as `start`."""
+
+    lasting = ("known", "_coder")
 
     def __init__(
         self, peer: Peer, part: learning.Part, start: Tensor, kind: str, codec: Codec
@@ -28,6 +31,7 @@ class SharedVector:
         self._coder = peer.problem.weight_coder(codec, part, peer.node.name, kind)
         self.lossless, self.safe_step = self._coder.lossless, codec.gossip_step
         self.trained = slice(0, self._coder.trained)
+        peer.node.keep(f"shared {kind}", self)
 
     def send(self, to: list[str], values: Tensor) -> None:
         coded = self._coder.track(values, self.known)
@@ -87,6 +91,10 @@ class Peer:
             if name not in heard:
                 self.node.note_update(name, used=False)
         return await self.collect([name for name in names if name in heard], kind)
+
+    def learner(self) -> learning.Learner:
+        """The node's own, which lasts."""
+        return self.node.keep("learner", self.problem.learner(self.net, self.node.name))
 
     def shared_vector(
         self, part: learning.Part, kind: str = "weights", codec: Codec | None = None

@@ -41,7 +41,8 @@ class Exchange:
 
     async def train(self, learner: learning.Learner, step: Step) -> None:
         """Take `step` on every batch of the run, and be scored in between."""
-        problem, number = self.model.problem, 0
+        problem, number = self.model.problem, self.node.step
+        self.node.keep("training", (learner, self.to_sources, self.to_sinks))
         shard, state = problem.aligned_shard([], problem.labels), partial(self.state_of, learner)
         for round in self.node.rounds():
             batches = shard.batches(round)

@@ -19,7 +19,7 @@ from netsim.learning.data import Data, DataSettings, per_node_views
 from netsim.learning.models.architecture import Shape
 from netsim.learning.settings import ModelSettings
 from netsim.network.topology import require_nodes
-from netsim.schemes.base import Edges, Scheme, overlay
+from netsim.schemes.base import Edges, Resumption, Scheme, overlay
 from netsim.schemes.footprint import Footprint
 from netsim.schemes.inl.graph import Budget, Graph, directed_edges, hops_to_hub
 from netsim.schemes.search import SearchSpace, multiples, quantized
@@ -35,6 +35,7 @@ class InlSettings(Scheme):
     """The keys of `inl`, and the model that they describe."""
 
     timing_blind: ClassVar[bool] = True
+    resumes: ClassVar[Resumption] = "any length"
     scores_inside_rounds: ClassVar[bool] = True
 
     kind: str = "inl"

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from netsim.learning.codecs import Coder, Float32
 from netsim.learning.payload import VALUE_BITS, value_bits
+from netsim.learning.stateful import Stateful
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,11 @@ def _typed(coder: Coder, pieces: Sequence[Piece]) -> Coder:
     return coder if is_plain else _TypedCoder(coder, pieces)
 
 
-class _TypedCoder(Coder):
+class _TypedCoder(Coder, Stateful):
     """Masks and indices go as they are, each value in its own type. So do the other values, unless
     `coder` is a lossy one."""
+
+    lasting = ("_coder",)
 
     def __init__(self, coder: Coder, pieces: Sequence[Piece]) -> None:
         coded = [each.dtype.is_floating_point and type(coder) is not Float32 for each in pieces]

@@ -50,7 +50,7 @@ class Sl(SplitScheme):
         return replace(super().footprint(data, nodes), encoders_in_training=fronts)
 
     async def client(self, model: SplitModel, hand_off: HandOff, node: Node) -> None:
-        client = Client(self, model, node.name)
+        client = Client(self, model, node)
 
         async def turn() -> None:
             batches = client.shard.batches(node.round)
@@ -60,7 +60,7 @@ class Sl(SplitScheme):
         await hand_off.take_turns(node, client, turn)
 
     async def hub(self, model: SplitModel, hand_off: HandOff, node: Node) -> None:
-        stages = shared_middle(self, model)
+        stages = node.keep("stages", shared_middle(self, model))
 
         async def serve_turn(client: str) -> None:
             for step in hand_off.steps(node, client, stages[client].state):

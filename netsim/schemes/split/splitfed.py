@@ -39,7 +39,7 @@ class SplitFed(SplitScheme):
         return replace(one, encoders_in_training=len(nodes), decoders_in_training=len(nodes))
 
     async def client(self, model: SplitModel, node: Node) -> None:
-        problem, client = model.problem, Client(self, model, node.name)
+        problem, client = model.problem, Client(self, model, node)
         update = client.sender(self.update_codec)
         for round in node.rounds():
             start = await node.recv(problem.hub, fill=client.weights())
@@ -58,7 +58,8 @@ class SplitFed(SplitScheme):
         stages = {name: Stage(self, model, "middle", node.name, name) for name in problem.nodes}
         shards = {name: problem.shard(name) for name in problem.nodes}
         shares = [len(shard) / sum(map(len, shards.values())) for shard in shards.values()]
-        weights = {part: net.initial for part, net in model.nets.items()}
+        node.keep("stages", stages)
+        weights = node.keep("weights", {part: net.initial for part, net in model.nets.items()})
         for round in node.rounds():
             node.send(problem.nodes, model.message(weights), "weights")
             for stage in stages.values():
@@ -75,7 +76,7 @@ class SplitFed(SplitScheme):
                 for name, stage in stages.items()
             ]
             await node.compute(2 * len(trained) * sum(map(len, weights.values())), kind="aggregate")
-            weights = {
+            weights = node.state["weights"] = {
                 part: learning.weighted_sum([each[part] for each in trained], shares)
                 for part in weights
             }

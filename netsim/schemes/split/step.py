@@ -11,7 +11,8 @@ from pydantic import BeforeValidator
 from netsim import learning
 from netsim.agents import Node
 from netsim.learning.codecs import Codec
-from netsim.schemes.base import Scheme
+from netsim.learning.stateful import Stateful
+from netsim.schemes.base import Resumption, Scheme
 from netsim.schemes.search import SearchSpace, multiples, quantized
 from netsim.schemes.split.state import SplitState
 from netsim.settings import Count
@@ -35,6 +36,7 @@ class SplitScheme(Scheme):
     """A scheme that cuts one model between the clients and the hub."""
 
     timing_blind: ClassVar[bool] = True
+    resumes: ClassVar[Resumption] = "any length"
 
     cut: Annotated[Count | str, BeforeValidator(_number_or_name)] | None = None
     """The last module that the client runs, or its number of blocks; by default the encoder."""
@@ -68,8 +70,10 @@ class SplitScheme(Scheme):
         return SplitModel(problem, self.cut, self.u_shaped, coders)
 
 
-class Stage:
+class Stage(Stateful):
     """A part of the model in training, with the coders of what it sends each way."""
+
+    lasting = ("learner", "activations", "_gradients")
 
     def __init__(
         self, scheme: SplitScheme, model: SplitModel, part: str, node: str, peer: str
@@ -144,11 +148,12 @@ async def _activations(node: Node, peer: str) -> tuple[Tensor, Any]:
 class Client:
     """A client's parts of the model."""
 
-    def __init__(self, scheme: SplitScheme, model: SplitModel, name: str) -> None:
-        self._problem, self._hub = model.problem, model.problem.hub
-        self.shard = model.problem.shard(name)
+    def __init__(self, scheme: SplitScheme, model: SplitModel, node: Node) -> None:
+        self._problem, self._node, self._hub = model.problem, node, model.problem.hub
+        self.shard = model.problem.shard(node.name)
         self.stages = {
-            part: Stage(scheme, model, part, name, self._hub) for part in model.client_parts
+            part: node.keep(part, Stage(scheme, model, part, node.name, self._hub))
+            for part in model.client_parts
         }
 
     def weights(self) -> dict[str, Tensor]:
@@ -171,6 +176,7 @@ class Client:
             part: self._problem.weight_coder(codec, stage.learner.net.whole, self.shard.name, part)
             for part, stage in self.stages.items()
         }
+        self._node.keep("weight coders", coders)
         return lambda held: {
             part: coders[part].update(weights, held[part] if held else None)
             for part, weights in self.weights().items()

@@ -81,9 +81,7 @@ class DaskWorkers(Workers):
             self._known, self._asked_s = workers, time.monotonic()
         return len(self._known)
 
-    def submit(
-        self, unit: WorkUnit, folder: Path, report: Report, threads: int
-    ) -> Future[Outcome]:
+    def submit(self, unit: WorkUnit, folder: Path, report: Report, threads: int) -> Future[Outcome]:
         worker = next(worker for worker in self._known if worker not in self._busy)
         self._busy.add(worker)
         inputs = {path: self._digest(path) for path in _paths(unit)}

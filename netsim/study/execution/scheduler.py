@@ -32,7 +32,7 @@ _ATTEMPTS = 3
 _POLL_S = 0.2
 _LEG_S = 120.0
 _LEG_OVER_REPLAY = 10
-"""A leg lasts so many times as long as it took to replay the rounds before it, if that is longer."""
+"""A leg lasts at least so many times as long as the replay of the rounds before it took."""
 
 
 @dataclass(eq=False)
@@ -70,7 +70,9 @@ class _Assignment:
 def _unit(
     kind: Kind, run: Run, recording: Path | None = None, others: tuple[Trial, ...] = ()
 ) -> WorkUnit:
-    return WorkUnit(kind, run.trial, run.id, recording, others, environment() | run.versions, (), _LEG_S)
+    return WorkUnit(
+        kind, run.trial, run.id, recording, others, environment() | run.versions, (), _LEG_S
+    )
 
 
 class Scheduler:

@@ -39,9 +39,7 @@ class Workers:
         """How many work units may be under way at once."""
         return 1
 
-    def submit(
-        self, unit: WorkUnit, folder: Path, report: Report, threads: int
-    ) -> Future[Outcome]:
+    def submit(self, unit: WorkUnit, folder: Path, report: Report, threads: int) -> Future[Outcome]:
         """Starts a work unit that writes into `folder`."""
         future: Future[Outcome] = Future()
         try:
@@ -71,9 +69,7 @@ class LocalWorkers(Workers):
         """From now on, run no more work units at once than fit in memory."""
         self._size = min(self._asked, fitting)
 
-    def submit(
-        self, unit: WorkUnit, folder: Path, report: Report, threads: int
-    ) -> Future[Outcome]:
+    def submit(self, unit: WorkUnit, folder: Path, report: Report, threads: int) -> Future[Outcome]:
         self._processes = [process for process in self._processes if not process.ended]
         idle = [process for process in self._processes if not process.busy]
         if not idle:

@@ -22,6 +22,7 @@ from netsim.trace.tables import TABLES
 _RESERVED = {
     *TABLES["runs"].names,
     *TABLES["tuning"].names,
+    "running",
     *("runs", "reached", "diverged", "failed", "answered", "bottleneck", "bottleneck_share"),
     *("verdict", "winner", "best", "value", "runner_up", "margin", "margin_low", "margin_high"),
     *("tied", "missed", "stopped", "guessed", "before", "after", "low", "high", "at", "progress"),

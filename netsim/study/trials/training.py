@@ -21,7 +21,7 @@ from netsim.trace.writer import TraceWriter
 
 @dataclass(frozen=True)
 class Training:
-    """Fills the simulation's folder with a recording, and with the nodes' state if they can go on."""
+    """Fills the simulation's folder with a recording, and the nodes' state if they can go on."""
 
     simulation: Simulation
     run: str
