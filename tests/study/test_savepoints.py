@@ -26,7 +26,7 @@ BLIND = [cls.model_fields["kind"].default for cls in SCHEMES if cls.timing_blind
 STOCHASTIC = {"kind": "stochastic", "bits": 4}
 VARIANTS = [
     {"kind": "inl", "graph": "tree", "s": 0.01, "codec": "entropy"},
-    {"kind": "sl", "u_shaped": True, "codec": STOCHASTIC, "handoff_codec": "entropy"},
+    {"kind": "sl", "cut": 1, "u_shaped": True, "codec": STOCHASTIC, "handoff_codec": "entropy"},
     {"kind": "splitfed", "codec": "entropy", "update_codec": "top-k"},
     {"kind": "fl", "clients_per_round": 2, "codec": "top-k", "server": "adam"},
     {"kind": "fl", "statistics": "local", "codec": "entropy", "train": {"warmup_steps": 6}},

@@ -25,8 +25,8 @@ from netsim.results.text.answer import overall
 from netsim.results.text.notes import notes
 from netsim.trace.tables import COST_OF
 
-_MATERIAL_GAP = 0.02
 _NOT_OK = ("diverged", "failed", "running")
+_MATERIAL_GAP = 0.02
 """Local accuracy gets a column when it is this far from accuracy somewhere."""
 
 _TOTALS = {
