@@ -63,8 +63,8 @@ class Recording:
         if len(scores) == len(self.scores):
             to_spare = self.has_rounds_to_spare and length.rounds >= self.rounds
             return replace(self, rounds=length.rounds, has_rounds_to_spare=to_spare)
-        ends = dict.fromkeys(("diverged", "has_rounds_to_spare", "out_of_time"), False)
-        return type(self)(**vars(self) | ends | {"scores": scores, "rounds": length.rounds})
+        beginning = replace(self, scores=scores, rounds=length.rounds)
+        return replace(beginning, diverged=False, has_rounds_to_spare=False, out_of_time=False)
 
     def save(self, folder: Path) -> None:
         (folder / _SUMMARY).write_text(json.dumps(asdict(self)))

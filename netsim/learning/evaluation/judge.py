@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -44,7 +44,7 @@ class Score:
 class Judge(Stateful, ABC):
     """Scores the states that a scheme's model holders hand in at a checkpoint."""
 
-    lasting = ("_augmenters",)
+    lasting: ClassVar[tuple[str, ...]] = ("_augmenters",)
 
     holders: int
     """How many nodes hand in a state at each checkpoint."""

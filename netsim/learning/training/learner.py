@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -28,7 +28,7 @@ class Learner(Stateful):
     the latest `forward` and its gradient, which lets a dense net do without autograd.
     """
 
-    lasting = ("held", "optimizer", "generator")
+    lasting: ClassVar[tuple[str, ...]] = ("held", "optimizer", "generator")
     cohort: type[Cohort] = Cohort
 
     def __init__(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import model_validator
 
@@ -50,7 +50,7 @@ def shares_of(samples: Mapping[str, int]) -> dict[str, float]:
 class Server(Stateful):
     """That of the node `name`. Its vectors hold the shared part of the model."""
 
-    lasting = ("weights", "_optimizer", "downlinks")
+    lasting: ClassVar[tuple[str, ...]] = ("weights", "_optimizer", "downlinks")
 
     def __init__(
         self, model: FederatedModel, name: str, codec: Codec, rule: ServerSettings | None = None
