@@ -118,7 +118,7 @@ def test_a_sweep_of_devices_trains_once_follows_the_file_and_can_be_passed_on(wr
     before = times_s(write(sweep), out)
     after = times_s(write(sweep, "speed: 2 GFLOP/s\nstep_overhead: 13 ms\n"), out)
     assert (after - before).to_dict() == pytest.approx({"board.yaml": 10e-3, "esp32-s3": 0})
-    assert len(list(out.glob(".netsim/**/program.bin"))) == 1
+    assert len(list(out.glob(".netsim/recordings/*/program.bin"))) == 1
 
     shutil.copytree(out / "source", tmp_path / "copy")
     (tmp_path / "board.yaml").unlink()
