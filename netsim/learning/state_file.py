@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from netsim.learning.stateful import UnsavableError
+from netsim.learning.weights_file import save_tensors
 
 _SEQUENCES = {"list": list, "tuple": tuple, "set": set}
 _GLOBAL_GENERATOR = "generator"
@@ -52,7 +52,7 @@ def save_state(state: Any, path: Path) -> None:
     tensors = packer.tensors | {_GLOBAL_GENERATOR: torch.get_rng_state()}
     if 2 * sum(each.nbytes for each in tensors.values()) > shutil.disk_usage(path.parent).free:
         raise UnsavableError("the disk is too full")
-    save_file(_apart(tensors), path, {"layout": layout})
+    save_tensors(_apart(tensors), path, {"layout": layout})
 
 
 def load_state(path: Path) -> Any:

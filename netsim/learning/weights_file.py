@@ -26,10 +26,16 @@ def save_weights(modules: Mapping[str, nn.Module], path: Path) -> None:
             if is_saved and holder_of.setdefault(tensor.data_ptr(), node) == node:
                 copy = tensor.detach().clone(memory_format=torch.contiguous_format)
                 tensors[f"{node}/{name}"] = copy
+    save_tensors(tensors, path)
+
+
+def save_tensors(
+    tensors: dict[str, Tensor], path: Path, metadata: dict[str, str] | None = None
+) -> None:
     # safetensors makes a file that only its owner may read, whatever the umask allows.
     path.touch()
     mode = path.stat().st_mode
-    save_file(tensors, path)
+    save_file(tensors, path, metadata)
     path.chmod(mode)
 
 
