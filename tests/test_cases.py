@@ -57,7 +57,7 @@ def test_memory_follows_the_ten_clients_of_a_round_and_not_the_thousand(tmp_path
     gc.collect()
     before, late = tensor_bytes(), []
     Simulation(
-        chosen, tmp_path, lambda share: share > 0.88 and late.append(tensor_bytes() - before)
+        chosen, tmp_path, lambda at: at.share > 0.88 and late.append(tensor_bytes() - before)
     ).record()
     model_bytes = 4 * (65 * 500 + 501 * 16 + 17 * 10)
     # By then some 170 clients have had a turn.

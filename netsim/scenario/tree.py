@@ -132,7 +132,8 @@ class Tree:
         elif isinstance(self.value, str) or callable(self.value):
             block = {"kind": self}
         else:
-            raise new.error(f"is {self.text()}, which has no key {part!r}", key[:depth])
+            blamed = new if new.place else self  # netsim's own changes have no place
+            raise blamed.error(f"is {self.text()}, which has no key {part!r}", key[:depth])
         if index is None:
             index = part
         member = block.get(index) or new.holding(None)
