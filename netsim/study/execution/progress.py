@@ -42,9 +42,10 @@ class ProgressDisplay:
             # Jupyter asks for colour, so rich takes it for a terminal; but it cannot redraw lines.
             disable=quiet or not self._console.file.isatty(),
         )
+        self._names = "Tuning", "Training" if trains else "Recording", "Simulating"
         self._tasks = [
             self._bars.add_task(name, total=0, done=0, score="", visible=False)
-            for name in ("Tuning", "Training" if trains else "Recording", "Simulating")
+            for name in self._names
         ]
         self._shares: list[dict[Hashable, float]] = [{}, {}, {}]
         self._done = [0, 0, 0]
@@ -67,6 +68,11 @@ class ProgressDisplay:
         self._done = [0, 0, 0]
         for task, total in zip(self._tasks, (0, trainings, runs), strict=True):
             self._bars.reset(task, total=total, visible=total > 0, done=0, score="")
+
+    def expect_more_seeds(self) -> None:
+        """The bars will start afresh for the seeds that `repeat` adds, and say so."""
+        for task, name in zip(self._tasks[1:], self._names[1:], strict=True):
+            self._bars.update(task, description=f"{name} more seeds")
 
     def expect_another_training(self) -> None:
         """A replay has found that its training must go on."""

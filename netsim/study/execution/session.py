@@ -65,6 +65,7 @@ class Session:
         while True:
             waiting = [each for each in (*planned, *plan.added) if each not in done]
             if not waiting and plan.add_repeats(self.cache, despite_failures=True):
+                self.display.expect_more_seeds()
                 continue
             if not waiting:
                 return failed

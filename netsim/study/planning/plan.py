@@ -12,6 +12,7 @@ from netsim.settings import fingerprint
 from netsim.study.cache import Cache
 from netsim.study.cache.savepoints import Savepoints
 from netsim.study.planning.heats import Heats, PlannedHeat
+from netsim.study.planning.notes import Notes
 from netsim.study.planning.repeats import Repeats
 from netsim.study.planning.run import Run
 from netsim.study.planning.space import Candidate
@@ -257,7 +258,7 @@ class StudyPlan:
 
     def check(self, planned: Sequence[PlannedRun], cache: Cache) -> list[str]:
         """Raises InputError for whatever can be known before training; returns what to disclose."""
-        notes: dict[str, None] = {}
+        notes = Notes()
         self.catch_up(cache)
         runs = [
             *candidates(each for each in planned if each.run is None),
@@ -270,18 +271,20 @@ class StudyPlan:
             is_cached = cache.finished(run.id) or cache.has_recording(run.recording_id)
             known = problem in loaded or is_cached
             with run.locating():
-                notes |= dict.fromkeys(validation.check(run.trial, data=not known))
+                found = validation.check(run.trial, data=not known)
             loaded.add(problem)
             if keys := run.experiment.set_aside:
-                notes[f"an estimate has no scores, and so sets aside {', '.join(keys)}"] = None
+                found.append(f"an estimate has no scores, and so sets aside {', '.join(keys)}")
             if run.recording_id is None:
-                notes[f"{run.experiment.name} runs coupled: {run.trial.why_coupled}"] = None
+                found.append(f"{run.experiment.name} runs coupled: {run.trial.why_coupled}")
+            notes.add(found, run.experiment)
+        lines = notes.lines()
         tried = {each.first_run.experiment.name: each.tuning for each in planned}
         sizes = {name: tuning.space.budget if tuning else 0 for name, tuning in tried.items()}
         if len(set(sizes.values())) > 1:
             listed = ", ".join(f"{name} {size}" for name, size in sizes.items())
-            notes[f"the schemes are not tuned alike; candidates tried: {listed}"] = None
-        return list(notes)
+            lines.append(f"the schemes are not tuned alike; candidates tried: {listed}")
+        return lines
 
     def shard(self, number: int, shards: int) -> list[PlannedRun]:
         """The runs of shard `number` (from 0). Those that share a training stay together.

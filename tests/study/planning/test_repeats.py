@@ -1,5 +1,6 @@
 import pytest
 
+import netsim
 from netsim.errors import InputError
 from netsim.results.statistics.looks import looks
 from netsim.study.study import Study
@@ -54,6 +55,15 @@ def test_only_the_schemes_and_points_in_doubt_get_more_seeds(tmp_path, jobs):
 def test_repeats_go_on_from_the_scenarios_own_seeds(tmp_path, settings, seeds):
     results = run(write(tmp_path, STUDY), tmp_path / "out", set=["repeat.max_seeds=3", *settings])
     assert sorted(set(results.runs["seed"])) == seeds
+
+
+def test_progress_that_starts_afresh_says_that_seeds_were_added(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("netsim.study.execution.progress._LOG_EVERY_S", 0)
+    netsim.run(write(tmp_path, STUDY), tmp_path / "out", set=["repeat.max_seeds=6"], workers=1)
+    lines = capsys.readouterr().err.splitlines()
+    added = lines[lines.index("Simulating 100%") + 1 :]
+    assert all(line.startswith("Simulating more seeds") for line in added)
+    assert added[-1] == "Simulating more seeds 100%"
 
 
 @pytest.mark.parametrize(
