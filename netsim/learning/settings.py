@@ -341,7 +341,8 @@ class HostSettings(Settings):
     """Where models are trained and scored; `--device` sets it."""
     precision: Literal["float32", "tf32", "bfloat16"] = "float32"
     """`tf32` lets a GPU round the factors of its products to 10 bits of mantissa, and `bfloat16`
-    lets torch autocast to 7. Weights and messages keep their types."""
+    lets torch autocast to 7, which is slow on a CPU without instructions for it. Weights and
+    messages keep their types."""
 
     def scored_rows(self, values: int) -> int:
         """How many samples of so many `values` are scored at a time, for a CPU's cache to hold."""
