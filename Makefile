@@ -44,4 +44,5 @@ studies: which-scheme
 $(VENV)/ready: pyproject.toml $(CONSTRAINTS)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --constraint $(CONSTRAINTS) --editable '.[dask,transformers,dev]'
+	$(BIN)/python -m compileall -q netsim
 	touch $@

@@ -61,6 +61,7 @@ def test_an_nr_cell_shows_every_scheme_the_same_channel(folder):
     assert (results.links.groupby(["src", "dst"]).snr_db.nunique() == 1).all()
 
 
+@pytest.mark.slow
 def test_a_device_to_device_mesh(folder):
     radio = {"pathloss": "log-distance", "broadcast": True}
     results = run(folder, {"topology": {"kind": "complete", "nodes": 3}, "radio": radio})

@@ -92,6 +92,7 @@ def test_the_rule_equals_its_twin(scheme, twin):
     np.testing.assert_allclose(final, twin(start, gradients, 6), atol=2e-6)
 
 
+@pytest.mark.slow
 def test_d2_and_tracking_reach_the_optimum_where_dsgd_stays_biased():
     def error(kind):
         final, _, _, optimum = least_squares({"kind": kind}, 400)

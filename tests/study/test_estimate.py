@@ -119,6 +119,7 @@ def test_a_model_of_transformers_needs_only_its_description(tmp_path):
     assert gradients.payload_bits.sum() == 3 * 64 * 12 * 16 * 32
 
 
+@pytest.mark.slow
 def test_a_trillion_weights_on_a_million_images_are_never_allocated(tmp_path):
     source = {"kind": "shape", "sample": [3, 224, 224], "classes": 10, "samples": 10**6}
     network = {"transport": "reliable", "topology": WAN["topology"], "link": {"capacity": 1e12}}
@@ -208,6 +209,7 @@ def test_a_scenario_for_training_is_estimated_with_its_scores_set_aside(tmp_path
     assert (results.rank_by, set(results.runs.rounds)) == ("payload_bits", {5})
 
 
+@pytest.mark.slow
 def test_schemes_with_their_own_rounds_cross_and_are_sized_and_reported(tmp_path):
     schemes = [{"kind": "fl", "train": {"rounds": 1}}, {"kind": "sl", "train": {"rounds": 4}}]
     network = {"transport": "reliable", "topology": WAN["topology"], "link": {"capacity": 1e6}}

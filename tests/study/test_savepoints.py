@@ -295,6 +295,7 @@ def test_a_scheme_that_forgets_some_of_its_state_is_refused(tmp_path):
     assert "from `node.keep`" in results.runs["error"].item()
 
 
+@pytest.mark.slow
 def test_an_interrupted_training_is_in_the_tables_and_goes_on(tmp_path, pausing, monkeypatch):
     settings = scenario("fl", 5, schemes=["local", "fl"], target={"value": 0.99})
     run(settings, whole := tmp_path / "whole")

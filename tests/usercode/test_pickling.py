@@ -36,6 +36,7 @@ for edit in EDITS:
 """
 
 
+@pytest.mark.slow
 def test_a_notebooks_class_keeps_its_hash_over_a_restart_and_loses_it_with_any_edit():
     first, again = (
         subprocess.check_output(

@@ -157,6 +157,7 @@ def test_the_table_follows_the_ranking_and_a_close_crossover_is_tentative(browse
     assert browser.table()[1][0] == "lean\ntuned: lr 0.003"
 
 
+@pytest.mark.slow
 def test_a_failed_run_beside_times_latencies_and_a_network_on_a_phone(browser, tmp_path):
     run = federated_round() | {"on_time": 0.5, "latency_p50_s": 0.02, "latency_p99_s": float("inf")}
     run["queries"] = [{"issued_s": 0.0, "latency_s": s} for s in (0.01, 0.02, 0.04, None)]

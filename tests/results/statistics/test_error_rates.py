@@ -82,6 +82,7 @@ def test_the_whole_rule_keeps_its_risk_over_those_looks(template, ratio, verdict
     assert (found == verdict).mean() <= 0.05
 
 
+@pytest.mark.slow
 def test_schemes_a_twentieth_apart_get_a_verdict(template):
     seconds = times(Repeat().max_seeds, "normal", 1.05)[:50]
     assert set(until_decided(template, seconds)) == {"win", "level"}

@@ -84,6 +84,7 @@ def test_ctrl_c_leaves_the_tables_and_the_report(study, monkeypatch, cause, fini
     assert not (out / "unfinished").exists()
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_step_of_the_change_leaves_a_whole_study(study, monkeypatch):
     class Killed(BaseException):
         pass

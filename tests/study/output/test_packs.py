@@ -131,6 +131,7 @@ def test_damage_to_the_caches_pack_costs_one_run(tmp_path, packing, jobs, name):
     assert len(jobs) == 11
 
 
+@pytest.mark.slow
 def test_a_command_may_die_at_any_rename_while_it_packs(tmp_path, packing, monkeypatch):
     file = write(tmp_path, TRAFFIC)
     expected = run(file, tmp_path / "whole", set=latencies(5)).messages

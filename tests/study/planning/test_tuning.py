@@ -132,6 +132,7 @@ def test_rank_by_decides_what_is_tuned_for_and_who_wins(tmp_path):
     assert list(results.winners()["value"]) == pytest.approx(list(results.runs["payload_bits"]))
 
 
+@pytest.mark.slow
 def test_settings_can_be_tuned_for_the_queries_that_follow_the_training(tmp_path):
     """At 10 kbit/s, 64 latent values take 0.2 s."""
     text = LEARNING + "inference: {queries: 5, arrivals: {rate: 1 Hz}, deadline: 150 ms}\n"
@@ -294,6 +295,7 @@ def test_a_bad_tuning_is_refused_before_any_training(tmp_path, tune, message):
         Study(write(tmp_path, LEARNING + tune), tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_tuned_shards_in_one_folder_give_the_serial_tables(tmp_path):
     file = write(tmp_path, LEARNING + TUNE + SWEEP)
     for shard in ("1/3", "2/3", "3/3"):

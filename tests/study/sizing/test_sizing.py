@@ -96,6 +96,7 @@ def test_each_sweep_point_gets_the_capacity_worked_by_hand(tmp_path):
     assert list(found["placements"]) == [1, 1, 1]
 
 
+@pytest.mark.slow
 def test_sizing_trains_once_and_chooses_among_the_swept_values(tmp_path, jobs):
     file = write(tmp_path, LEARNING + f"sweep: {{{CAPACITY}: [1 Gbps, 1 kbps, 1 Mbps]}}")
     assert list(size(file, CAPACITY, "time_s < 1 s")[CAPACITY]) == [1e6, 1e6]

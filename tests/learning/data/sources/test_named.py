@@ -88,6 +88,7 @@ def client(hub, folder, *names, **environment):
     return subprocess.check_output(command, env=environment, text=True, timeout=120).splitlines()
 
 
+@pytest.mark.slow
 def test_each_name_is_downloaded_once_and_then_read_from_the_cache(hub, tmp_path):
     expected = ["cifar10 20 6 2", "mnist 20 6 2", "fashion-mnist 20 6 2", "femnist 16 4 2"]
     assert client(hub, tmp_path, *REPOSITORIES) == expected
@@ -95,11 +96,13 @@ def test_each_name_is_downloaded_once_and_then_read_from_the_cache(hub, tmp_path
     assert client(hub, tmp_path, *REPOSITORIES) == expected
 
 
+@pytest.mark.slow
 def test_a_cache_that_cannot_be_written_stops_no_download(hub, tmp_path):
     (file := tmp_path / "file").touch()
     assert client(hub, tmp_path, "mnist", HF_HUB_CACHE=str(file / "hub")) == ["mnist 20 6 2"]
 
 
+@pytest.mark.slow
 def test_offline_the_error_says_which_files_to_put_where_and_that_works(hub, tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
