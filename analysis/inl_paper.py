@@ -16,8 +16,10 @@ from netsim.results.figures.paper import PAGE_IN, PaperFigure, label_axis, style
 from netsim.results.reading.quantities import Quantity
 
 FIGURES = Path(__file__).parents[1] / "docs" / "figures"
-LOW, HIGH = 0.35, 0.45
+TARGETS = 0.35, 0.45, 0.55
 """The accuracies at which costs are compared."""
+EARLY_TARGET = 0.45
+"""That of `inl/experiment-1-early`, whose trainings stop there."""
 
 
 def run(name: str, **changes) -> Results:
@@ -27,15 +29,17 @@ def run(name: str, **changes) -> Results:
     return results
 
 
-def experiment_1(results: Results) -> None:
+def experiment_1(results: Results, early: Results) -> None:
     accuracy = by_seed(results, "accuracy")
     for scheme in ("inl", "sl"):
         ahead(f"{scheme} ends above fl", accuracy[scheme] - accuracy["fl"])
-    for target in (LOW, HIGH):
+    for target in TARGETS:
         rounds, bits = (cost_to(results, target, cost) for cost in ("progress", "payload_bits"))
         for scheme in ("inl", "sl"):
             cheaper(f"{scheme}: fewer rounds than fl to {target}", rounds[scheme], rounds["fl"])
             cheaper(f"{scheme}: fewer bits than fl to {target}", bits[scheme], bits["fl"])
+        if target <= EARLY_TARGET:
+            bits = pd.concat([bits, cost_to(early, target, "payload_bits")])
         cheaper(f"inl: fewer bits than sl to {target}", bits["inl"], bits["sl"])
 
 
@@ -43,7 +47,7 @@ def experiment_2(inl: Results, results: Results) -> None:
     accuracy = by_seed(results, "accuracy")
     for rival in accuracy:
         ahead(f"inl ends above {rival}", by_seed(inl, "accuracy")["inl"] - accuracy[rival])
-    for target in (LOW, HIGH):
+    for target in TARGETS:
         bits = pd.concat([cost_to(each, target, "payload_bits") for each in (inl, results)], axis=1)
         for rival in accuracy:
             cheaper(f"inl: fewer bits than {rival} to {target}", bits["inl"], bits[rival])
@@ -53,7 +57,7 @@ def experiment_2(inl: Results, results: Results) -> None:
 def experiments() -> None:
     """INL trains alike in both, so the second borrows it from the first."""
     first = run("experiment-1-small")
-    experiment_1(first)
+    experiment_1(first, run("experiment-1-early"))
     second, inl = run("experiment-2-small", schemes=["fl", "sl"]), first.where(scheme="inl")
     experiment_2(inl, second)
 

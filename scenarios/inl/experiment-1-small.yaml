@@ -1,5 +1,6 @@
 # The INL paper's experiment 1, on CIFAR-10 at half the resolution, with a narrower VGG.
 # As at full size, an epoch costs INL about 1.4 times the bits that it costs FL.
+# It takes over an hour on two cores.
 extends: experiment-1.yaml
 data: {limit: {test: 2000}, downsample: 2}
 model: {channels: [16, 32], hidden: [384], latent: 32, decoder_hidden: [128], dropout: 0.3}
