@@ -45,8 +45,11 @@ def experiment_1(results: Results, early: Results) -> None:
 
 def experiment_2(inl: Results, results: Results) -> None:
     accuracy = by_seed(results, "accuracy")
+    own = by_seed(inl, "accuracy")["inl"]
+    best = results.metrics.pivot_table("accuracy", "seed", "scheme", "max")
     for rival in accuracy:
-        ahead(f"inl ends above {rival}", by_seed(inl, "accuracy")["inl"] - accuracy[rival])
+        ahead(f"inl ends above {rival}", own - accuracy[rival])
+        ahead(f"inl ends above the best scoring of {rival}", own - best[rival])
     for target in TARGETS:
         bits = pd.concat([cost_to(each, target, "payload_bits") for each in (inl, results)], axis=1)
         for rival in accuracy:

@@ -5,4 +5,4 @@ stop: {target: true}
 schemes: [inl, sl]
 tune: false
 sweep:
-  seed: {from: 4, to: 15}
+  seed: {from: 4, to: 11}
