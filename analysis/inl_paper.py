@@ -33,6 +33,7 @@ def experiment_1(results: Results, early: Results) -> None:
     accuracy = by_seed(results, "accuracy")
     for scheme in ("inl", "sl"):
         ahead(f"{scheme} ends above fl", accuracy[scheme] - accuracy["fl"])
+    leads = []
     for target in TARGETS:
         rounds, bits = (cost_to(results, target, cost) for cost in ("progress", "payload_bits"))
         for scheme in ("inl", "sl"):
@@ -41,6 +42,8 @@ def experiment_1(results: Results, early: Results) -> None:
         if target <= EARLY_TARGET:
             bits = pd.concat([bits, cost_to(early, target, "payload_bits")])
         cheaper(f"inl: fewer bits than sl to {target}", bits["inl"], bits["sl"])
+        leads.append(bits["sl"] / bits["inl"])
+    cheaper("inl: a larger lead over sl at the lower budget", leads[1], leads[0])
 
 
 def experiment_2(inl: Results, results: Results) -> None:
@@ -52,6 +55,7 @@ def experiment_2(inl: Results, results: Results) -> None:
         ahead(f"inl ends above the best scoring of {rival}", own - best[rival])
     for target in TARGETS:
         bits = pd.concat([cost_to(each, target, "payload_bits") for each in (inl, results)], axis=1)
+        print(f"seeds that hold {target}: {bits.count().to_dict()}")
         for rival in accuracy:
             cheaper(f"inl: fewer bits than {rival} to {target}", bits["inl"], bits[rival])
 
