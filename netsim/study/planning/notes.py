@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable
 
 from netsim.scenario.points import Experiment
+from netsim.study.planning.tuning import SEED_BLOCKS, choices_outside
 
 
 class Notes:
@@ -17,7 +18,7 @@ class Notes:
     def add(self, notes: Iterable[str], experiment: Experiment) -> None:
         """Takes the notes that checking `experiment` gave."""
         seeds = experiment.scenario.seed, experiment.scenario.seeds
-        point = tuple(each.text for each in experiment.choices if not _is_seed(each.axis))
+        point = tuple(each.text for each in choices_outside(experiment.choices, SEED_BLOCKS))
         for note in notes:
             kind = re.sub(r"\d[\d,.]*", "", note), point
             kept = self._by_kind.setdefault(kind, {})
@@ -31,7 +32,3 @@ class Notes:
         varying = {note for kind in self._varying for note in self._by_kind[kind]}
         notes = dict.fromkeys(note for kept in self._by_kind.values() for note in kept)
         return [f"{note} (other seeds differ)" if note in varying else note for note in notes]
-
-
-def _is_seed(key: str) -> bool:
-    return key == "seed" or key.startswith("seeds.")

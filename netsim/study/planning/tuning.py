@@ -27,7 +27,7 @@ from netsim.trace.tables import COST_OF
 FIRST_SEED = 1_000_000_000
 """Of those that candidates are tried on."""
 
-_SEEDS = ("seed", "seeds")
+SEED_BLOCKS = ("seed", "seeds")
 _NETWORK = ("network", "devices", "nodes", "events", "inference")
 _WITHOUT_BEARING = ("seed", "repeat", "trace", "mode")
 
@@ -166,7 +166,7 @@ class Tunings:
 
     def of(self, experiment: Experiment) -> Tuning | None:
         """The experiment's tuning; None if it tunes nothing."""
-        point, own = (_without(p, _SEEDS) for p in (experiment.point, experiment.own))
+        point, own = (choices_outside(p, SEED_BLOCKS) for p in (experiment.point, experiment.own))
         key = (experiment.position, *map(id, point), describe(own))
         if key not in self._by_point:
             self._by_point[key] = self._make(experiment.but(point=point, own=own))
@@ -178,7 +178,7 @@ class Tunings:
             return None
         changes = [*space.cheaper, *settings_at(choice for axis in space.axes for choice in axis)]
         apart = [block for block in _NETWORK if all(key[0] != block for key, _ in changes)]
-        learned = map(id, _without(experiment.choices, apart))
+        learned = map(id, choices_outside(experiment.choices, apart))
         problem = (experiment.position, *learned, describe(experiment.own))
         if problem not in self._by_problem:
             self._by_problem[problem] = Candidates(experiment, space, apart)
@@ -189,7 +189,7 @@ class Tunings:
         return tuning
 
 
-def _without(point: Point, blocks: Sequence[str]) -> Point:
+def choices_outside(point: Point, blocks: Sequence[str]) -> Point:
     """The choices that set something outside these top-level blocks, or nothing at all."""
 
     def stays(choice: Choice) -> bool:
